@@ -28,10 +28,6 @@ var (
 	ErrUnavailable = routing.ErrUnavailable
 )
 
-// answerMargin is the most that is kept back from a caller's deadline to decide without Redis
-// and deliver the answer.
-const answerMargin = 20 * time.Millisecond
-
 // Store is a [backends.Remote] on Redis.
 type Store struct {
 	options   Options
@@ -135,18 +131,6 @@ func (s *Store) applyUntried(ctx context.Context, requests []backends.Request, d
 func everyCharge(*backends.Charge) bool { return true }
 
 func isUntried(ch *backends.Charge) bool { return ch.Source == backends.Unread && ch.Err == nil }
-
-// deadline returns when a caller stops waiting for Redis.
-func (s *Store) deadline(ctx context.Context) time.Time {
-	now := time.Now()
-	wait := s.options.Timeout
-	if deadline, ok := ctx.Deadline(); ok {
-		left := deadline.Sub(now)
-		margin := min(left/2, answerMargin)
-		wait = min(wait, left-margin)
-	}
-	return now.Add(wait)
-}
 
 // chargeToTryFirst returns the charge that asks to go first, if its request may span slots.
 func (s *Store) chargeToTryFirst(request backends.Request) *backends.Charge {
