@@ -46,22 +46,6 @@ type Store interface {
 	Time(ctx context.Context) (time.Time, error)
 }
 
-// Alone is the Store of a single replica. It keeps nothing, so the replica's cache is the table.
-type Alone struct{}
-
-// ReadBoard implements [Store].
-func (Alone) ReadBoard(_ context.Context, known string) (string, map[string]string, error) {
-	return known, nil, nil
-}
-
-// WriteBoard implements [Store].
-func (Alone) WriteBoard(context.Context, string, string, map[string]string) (bool, error) {
-	return true, nil
-}
-
-// Time implements [Store].
-func (Alone) Time(context.Context) (time.Time, error) { return time.Now(), nil }
-
 // Board is one replica's view of the table. It is safe for concurrent use.
 type Board struct {
 	store Store
