@@ -20,8 +20,8 @@ const DefaultMaxCounters = 1_000_000
 // One lock guards it. A charge needs the lock for a few hundredths of what the call costs, which
 // is too little to be worth the ordered locking of shards.
 type Store struct {
-	now   func() time.Time
-	table table
+	now      func() time.Time
+	counters *counters
 
 	_  cpu.CacheLinePad // keeps the fields above, which are mostly read, in every processor's cache
 	mu sync.Mutex
@@ -30,9 +30,9 @@ type Store struct {
 var transactions = sync.Pool{New: func() any { return new(transaction) }}
 
 // New returns a store of at most maxCounters counters that reads the time from now. When it is
-// full, a new counter replaces one that has used little of its limit.
+// full, a new counter replaces one that is cheap to lose, as [table.Table.Trim] describes.
 func New(maxCounters int, now func() time.Time) *Store {
-	return &Store{now: now, table: newTable(maxCounters)}
+	return &Store{now: now, counters: newCounters(maxCounters)}
 }
 
 // Apply implements [backends.Store].
@@ -52,12 +52,12 @@ func (s *Store) Apply(_ context.Context, requests []backends.Request) {
 func (s *Store) Len() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.table.index)
+	return s.counters.Len()
 }
 
 // apply is the Go twin of the Redis store's apply.lua.
 func (s *Store) apply(tx *transaction, request backends.Request, now algorithms.Micros) {
-	tx.begin(&s.table, request, now)
+	tx.begin(s.counters, request, now)
 
 	var admission algorithms.Admission
 	for i, counter := range tx.counters {
@@ -76,5 +76,5 @@ func (s *Store) apply(tx *transaction, request backends.Request, now algorithms.
 		}
 	}
 
-	tx.end(&s.table, now)
+	tx.end(s.counters, now)
 }

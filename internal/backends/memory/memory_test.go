@@ -18,6 +18,13 @@ func take(b *Store, id int, limit algorithms.Limit) (admitted bool) {
 	return !request.Refused()
 }
 
+func logEntries(b *Store) (entries int) {
+	for _, extra := range b.counters.extras {
+		entries += extra.log.Len()
+	}
+	return entries
+}
+
 func TestASprayDoesNotPushOutRefusingCounters(t *testing.T) {
 	for _, count := range []int64{1, 5} { // at 1, every sprayed counter is full too
 		b := New(1000, func() time.Time { return time.Unix(1e9, 0) })
@@ -48,8 +55,8 @@ func TestMemoryFollowsLiveCounters(t *testing.T) {
 		now = now.Add(10 * time.Millisecond)
 		take(b, id, algorithms.Limit{Algorithm: algorithms.SlidingLog, Count: 5, Period: algorithms.Second})
 	}
-	if b.Len() > 400 || len(b.table.extras) != b.Len() || b.table.logEntries != b.Len() {
-		t.Errorf("%d counters, %d logs, %d entries", b.Len(), len(b.table.extras), b.table.logEntries)
+	if b.Len() > 400 || len(b.counters.extras) != b.Len() || logEntries(b) != b.Len() {
+		t.Errorf("%d counters, %d logs, %d entries", b.Len(), len(b.counters.extras), logEntries(b))
 	}
 }
 
@@ -60,8 +67,8 @@ func TestLogEntriesCountTowardsTheBound(t *testing.T) {
 		now = now.Add(time.Millisecond)
 		take(b, i%50, algorithms.Limit{Algorithm: algorithms.SlidingLog, Count: 1000, Period: algorithms.Hour})
 	}
-	if b.table.logEntries > 100*entriesPerCounter {
-		t.Errorf("%d entries are held", b.table.logEntries)
+	if logEntries(b) > 100*entriesPerCounter {
+		t.Errorf("%d entries are held", logEntries(b))
 	}
 }
 

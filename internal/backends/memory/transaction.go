@@ -5,6 +5,7 @@ import (
 
 	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/table"
 )
 
 // transaction is the counters of one request, loaded from the table while it is applied.
@@ -16,95 +17,78 @@ type transaction struct {
 
 type loadedCounter struct {
 	algorithms.Counter
-	slot  *slot
-	isNew bool
-	// logEntries is the length of the log when it was loaded.
-	logEntries int
+	entry      *entry
+	isNew      bool
 	lastCharge *backends.Charge
 }
 
 // begin loads the counter of every charge.
-func (tx *transaction) begin(t *table, request backends.Request, now algorithms.Micros) {
+func (tx *transaction) begin(all *counters, request backends.Request, now algorithms.Micros) {
 	tx.counters = tx.counters[:0]
 	tx.loaded = slices.Grow(tx.loaded[:0], len(request)) // it must not move, since counters points into it
 	for i := range request {
 		ch := &request[i]
-		s, isNew := t.findOrAdd(ch.Key)
-		if s.loadedAs == 0 {
-			loaded := tx.load(t, s, isNew)
+		e, isNew := all.FindOrAdd(ch.Key)
+		if e.Value.loadedAs == 0 {
+			loaded := tx.load(all, e, isNew)
 			if !ch.StartFrom.IsZero() {
-				loaded.startFrom(t, ch, now)
+				loaded.startFrom(all, ch, now)
 			}
 		}
-		loaded := &tx.loaded[s.loadedAs-1]
+		loaded := &tx.loaded[e.Value.loadedAs-1]
 		loaded.lastCharge = ch
 		tx.counters = append(tx.counters, &loaded.Counter)
 	}
 }
 
-func (tx *transaction) load(t *table, s *slot, isNew bool) *loadedCounter {
-	tx.loaded = append(tx.loaded, loadedCounter{slot: s, isNew: isNew})
-	s.loadedAs = uint16(len(tx.loaded))
-	loaded := &tx.loaded[s.loadedAs-1]
-	t.read(s, &loaded.Counter)
-	loaded.logEntries = loaded.Log.Len()
+func (tx *transaction) load(all *counters, e *entry, isNew bool) *loadedCounter {
+	tx.loaded = append(tx.loaded, loadedCounter{entry: e, isNew: isNew})
+	e.Value.loadedAs = uint16(len(tx.loaded))
+	loaded := &tx.loaded[e.Value.loadedAs-1]
+	all.read(e, &loaded.Counter)
 	return loaded
 }
 
 // startFrom gives a counter that has expired, or is new, the usage of the one that ch names.
-func (c *loadedCounter) startFrom(t *table, ch *backends.Charge, now algorithms.Micros) {
-	i, found := t.index[ch.StartFrom]
-	if !found || c.slot.expiry > now {
+func (c *loadedCounter) startFrom(all *counters, ch *backends.Charge, now algorithms.Micros) {
+	e := all.Find(ch.StartFrom)
+	if e == nil || c.entry.Expiry > now {
 		return
 	}
 	var other algorithms.Counter
-	t.read(t.at(i), &other)
+	all.read(e, &other)
 	c.StartFrom(other, &ch.Charge, now)
 }
 
-// end saves the counters, and then brings the table back within its bound.
-func (tx *transaction) end(t *table, now algorithms.Micros) {
+// end stores the counters, and then brings the table back within its bound.
+func (tx *transaction) end(all *counters, now algorithms.Micros) {
 	for i := range tx.loaded {
-		tx.loaded[i].save(t)
+		tx.loaded[i].store(all, now)
 	}
-	added := 0
-	for i := range slices.Backward(tx.loaded) { // backwards, since a removal moves the last slot
-		loaded := &tx.loaded[i]
-		switch {
-		case !loaded.isNew:
-		case loaded.slot.expiry <= now: // it was only looked at
-			t.remove(t.index[loaded.slot.key])
-		default:
-			added++
+	for i := range slices.Backward(tx.loaded) { // backwards, since a removal moves the last entry
+		e := tx.loaded[i].entry
+		if tx.loaded[i].isNew && e.Expiry <= now { // it was only looked at
+			all.gone(e, table.Expired)
+			all.Remove(e.Key())
 		}
 	}
 	clear(tx.loaded)
-	t.sweep(added*sweepPerCounter, now)
-	t.evict(now)
+	all.Trim(now)
 }
 
-func (c *loadedCounter) save(t *table) {
-	s := c.slot
-	s.loadedAs = 0
+func (c *loadedCounter) store(all *counters, now algorithms.Micros) {
+	e := c.entry
+	e.Value.loadedAs = 0
 	limit := &c.lastCharge.Limit
-	if c.lastCharge.Verdict != algorithms.Fits {
-		s.value = refusingValue
-	} else if c.Changed {
-		s.value = min(float32(c.Used)/float32(max(limit.Capacity(), 1)), fullValue)
+	verdict := c.lastCharge.Verdict
+	if now < c.Ban.End { // the verdict of a refund does not show a ban
+		verdict = algorithms.Banned
 	}
-	if !c.Changed {
-		return
+	if c.Changed || verdict != algorithms.Fits {
+		all.SetWorth(e, table.WorthOf(limit, c.Used, verdict))
 	}
-
-	s.state = c.State
-	s.expiry = c.Expiry(limit, !c.lastCharge.StartFrom.IsZero())
-	needsExtra := c.Log.Len() > 0 || c.Ban != algorithms.Ban{}
-	if needsExtra && !s.hasExtra {
-		s.hasExtra = true
-		t.extras[s.key] = new(extra)
-	}
-	if s.hasExtra {
-		*t.extras[s.key] = extra{ban: c.Ban, log: c.Log}
-		t.logEntries += c.Log.Len() - c.logEntries
+	if c.Changed {
+		e.Expiry = c.Expiry(limit, !c.lastCharge.StartFrom.IsZero())
+		all.write(e, &c.Counter)
 	}
 }
