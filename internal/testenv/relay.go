@@ -1,18 +1,20 @@
 package testenv
 
 import (
-	"io"
+	"bytes"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// TCPRelay stands between a client and a server, as a DNS name or a faulty network does.
+// TCPRelay stands between a client and a server, as a DNS name or a slow or faulty network does.
 type TCPRelay struct {
 	Addr string
 
 	target atomic.Pointer[string]
 	cut    atomic.Bool
+	oneWay atomic.Int64 // a time.Duration
 }
 
 // Relay listens on a free address, and forwards each connection to target.
@@ -48,28 +50,73 @@ func Relay(t TB, target string) *TCPRelay {
 // Redirect sends new connections to target. Those that are open stay where they are.
 func (r *TCPRelay) Redirect(target string) { r.target.Store(&target) }
 
-// CutAtNextReply closes the connection on which the server next speaks, and passes nothing on.
+// CutAtNextReply closes the connection on which the server answers the next script call, and passes
+// nothing on. Other commands, which a client may send at any time, are left alone.
 func (r *TCPRelay) CutAtNextReply() { r.cut.Store(true) }
 
+// SetRoundTrip delays what is sent from now on by half of d in each direction, as distance does.
+func (r *TCPRelay) SetRoundTrip(d time.Duration) { r.oneWay.Store(int64(d / 2)) }
+
 func (r *TCPRelay) forward(client net.Conn) {
-	var requests sync.WaitGroup
-	defer requests.Wait()
-	defer client.Close()
 	server, err := net.Dial("tcp", *r.target.Load())
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	var doomed atomic.Bool
+	watchRequest := func(request []byte) bool {
+		if bytes.Contains(request, []byte("EVAL")) && r.cut.Swap(false) {
+			doomed.Store(true)
+		}
+		return true
+	}
+	var directions sync.WaitGroup
+	directions.Go(func() { r.carry(client, server, watchRequest) })
+	directions.Go(func() { r.carry(server, client, func([]byte) bool { return !doomed.Load() }) })
+	directions.Wait()
+}
+
+// packet is bytes on their way.
+type packet struct {
+	data    []byte
+	arrives time.Time
+}
+
+// carry passes on what from sends, until it closes or something may not pass. Then it closes to.
+func (r *TCPRelay) carry(from, to net.Conn, mayPass func([]byte) bool) {
+	packets := make(chan packet, 1024)
+	var delivering sync.WaitGroup
+	delivering.Go(func() {
+		deliver(packets, to)
+		_ = to.Close()
+		for range packets {
+			continue // nobody is left to take them
+		}
+	})
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil || !mayPass(buffer[:n]) {
+			break
+		}
+		packets <- packet{data: bytes.Clone(buffer[:n]), arrives: time.Now().Add(time.Duration(r.oneWay.Load()))}
+	}
+	close(packets)
+	delivering.Wait()
+}
+
+// deliver writes each packet at its time, until there are no more or something fails.
+func deliver(packets <-chan packet, to net.Conn) {
+	alarm, err := newAlarm()
 	if err != nil {
 		return
 	}
-	requests.Go(func() {
-		_, _ = io.Copy(server, client) // until either side closes
-		_ = server.Close()
-	})
-	reply := make([]byte, 32<<10)
-	for {
-		n, err := server.Read(reply)
-		if err != nil || r.cut.Swap(false) {
+	defer alarm.close()
+	for p := range packets {
+		if err := alarm.sleep(time.Until(p.arrives)); err != nil {
 			return
 		}
-		if _, err := client.Write(reply[:n]); err != nil {
+		if _, err := to.Write(p.data); err != nil {
 			return
 		}
 	}

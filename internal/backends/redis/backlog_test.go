@@ -14,7 +14,7 @@ func TestHeldRecordsArriveOnceAndTakesNever(t *testing.T) {
 	t.Parallel()
 	for _, fault := range testenv.Faults() {
 		switch fault.Name {
-		case "out-of-memory", "read-only-behind-one-address", "killed-and-restarted-empty", "cluster-primary-killed":
+		case "read-only-behind-one-address", "killed-and-restarted-empty", "cluster-primary-killed":
 		default:
 			continue // a freeze leaves the first record's fate unknown, and the rest repeat these
 		}

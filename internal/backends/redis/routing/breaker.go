@@ -11,16 +11,16 @@ import (
 
 const (
 	probeInterval = 100 * time.Millisecond
-	// probeScript writes, since a server that is full or read-only still answers PING.
+	// probeScript writes, since a server that is read-only or cannot save still answers PING.
 	probeScript = "return redis.call('SET', KEYS[1], 1, 'PX', 1000)"
 )
 
-// breaker is what a node knows about its failure. While it is open, jobs fail at once.
-// Only the node's goroutine changes it.
+// breaker is what a node knows about its failure. While it is open, jobs fail at once. Any flush
+// may open it, and only the node's goroutine closes it.
 type breaker struct {
-	// failure is nil while the breaker is closed. Changing it, or reading it from another
-	// goroutine, needs the node's lock.
-	failure     error
+	// failure is nil while the breaker is closed. It needs the node's lock.
+	failure error
+	// probeKey is set as the breaker opens.
 	probeKey    string
 	recoveredAt time.Time
 }
@@ -34,17 +34,19 @@ func (n *Node) Err() error {
 
 // openBreaker fails everything that is queued, and all that comes after it.
 func (n *Node) openBreaker(cause error, probeKey string) {
+	failure := n.unavailable(cause)
+	n.mu.Lock()
 	if n.failure != nil {
+		n.mu.Unlock()
 		return
 	}
-	n.probeKey = probeKey
-	failure := n.unavailable(cause)
-	n.router.config.Log.Error("Redis node failed", zap.String("node", n.addr), zap.Error(failure))
-
-	n.mu.Lock()
 	n.failure = failure
+	n.probeKey = probeKey
 	queue := n.takeQueue()
 	n.mu.Unlock()
+
+	n.router.config.Log.Error("Redis node failed", zap.String("node", n.addr), zap.Error(failure))
+	n.Wake()
 	for _, job := range queue {
 		job.Finish(Result{Fate: NeverRan, Err: failure, WaitFor: n})
 	}
@@ -62,9 +64,11 @@ func (n *Node) unavailable(cause error) error {
 
 // awaitRecovery returns when the breaker is closed or ctx has ended.
 func (n *Node) awaitRecovery(ctx context.Context) {
-	if n.failure == nil {
+	if n.Err() == nil {
 		return
 	}
+	n.disconnect()
+
 	// The first probe goes at once, unless the node has only just recovered.
 	pause := time.NewTimer(time.Until(n.recoveredAt.Add(probeInterval)))
 	defer pause.Stop()
@@ -77,7 +81,8 @@ func (n *Node) awaitRecovery(ctx context.Context) {
 			return
 		case <-pause.C:
 		}
-		err := n.probe(ctx)
+		_ = n.client.Swap(n.router.dialer.client(n.addr)).Close() // its connections may lead to the old server
+		err := n.connect(n.probe)
 		if err == nil {
 			break
 		}
@@ -95,18 +100,18 @@ func (n *Node) awaitRecovery(ctx context.Context) {
 // as for a wrong password.
 func (n *Node) noteFailedProbe(cause error) {
 	failure := n.unavailable(cause)
-	if isReply(cause) && failure.Error() != n.failure.Error() {
+	if isReply(cause) && failure.Error() != n.Err().Error() {
 		n.router.config.Log.Error("Redis node still fails", zap.String("node", n.addr), zap.Error(failure))
 	}
 	n.setFailure(failure)
 }
 
-// probe goes through a new client, which resolves the name and reads the credentials afresh.
-func (n *Node) probe(ctx context.Context) error {
-	client := n.router.dialer.client(n.addr)
-	_ = n.client.Swap(client).Close() // its connections are no longer wanted
-
-	err := client.Eval(ctx, probeScript, []string{n.probeKey}).Err()
+// probe returns nil if the node can take jobs. A full one can, since some need no more memory.
+func (n *Node) probe(client *goredis.Client) error {
+	err := client.Eval(context.Background(), probeScript, []string{n.probeKey}).Err()
+	if isFull(err) {
+		return nil
+	}
 	_, moved := goredis.IsMovedError(err)
 	_, ask := goredis.IsAskError(err)
 	slotIsElsewhere := moved || ask || isUnservedSlot(err)

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -19,8 +20,8 @@ var ErrSendAgain = errors.New("the script declined the call")
 
 // handleError sends a call's jobs again if Redis only wants them elsewhere or in another form.
 // Otherwise it fails them.
-func (n *Node) handleError(call scriptCall, err error) {
-	resend := n.prepareResend(call, err)
+func (n *Node) handleError(f *flusher, call scriptCall, err error) {
+	resend := n.prepareResend(f, call, err)
 	if resend == nil {
 		n.failCall(call, err)
 		return
@@ -38,14 +39,14 @@ func (n *Node) handleError(call scriptCall, err error) {
 
 // prepareResend learns what it can from err, and returns how to send a job again. It returns nil
 // if that would not help, or not be safe.
-func (n *Node) prepareResend(call scriptCall, err error) func(Job) {
+func (n *Node) prepareResend(f *flusher, call scriptCall, err error) func(Job) {
 	r := n.router
 	sendHere := func(job Job) { r.sendTo(n, job) }
 	if errors.Is(err, ErrSendAgain) {
 		return sendHere
 	}
 	if goredis.HasErrorPrefix(err, "NOSCRIPT") {
-		delete(n.loaded, call.script)
+		delete(f.loaded, call.script)
 		return sendHere
 	}
 	if !r.isCluster() {
@@ -78,8 +79,8 @@ func (r *Router) sendByKey(job Job) {
 	}
 }
 
-// failCall fails a call's jobs. An error about their keys or slot affects only them, and any other
-// opens the breaker.
+// failCall fails a call's jobs. An error about their keys, their slot or the room for them affects
+// only them, and any other opens the breaker.
 func (n *Node) failCall(call scriptCall, err error) {
 	result := Result{Fate: MayHaveRun, Err: n.unavailable(err)}
 	if neverRan(err) {
@@ -87,11 +88,14 @@ func (n *Node) failCall(call scriptCall, err error) {
 	}
 
 	badKey := isScriptError(err) && result.Fate == MayHaveRun
-	if badKey || isUnservedSlot(err) {
+	switch {
+	case isFull(err):
+		result.Err = fmt.Errorf("%w: %s has reached its maxmemory", ErrFull, n.addr)
+	case badKey || isUnservedSlot(err):
 		r := n.router
 		r.config.Log.Error("Redis refused a script call", zap.String("node", n.addr), zap.Error(r.dialer.explain(err)))
 		r.requestRefresh()
-	} else {
+	default:
 		n.openBreaker(err, call.jobs[0].ProbeKey())
 		if result.Fate == NeverRan {
 			result.WaitFor = n
@@ -136,6 +140,9 @@ func isReply(err error) bool {
 func isScriptError(err error) bool {
 	return isReply(err) && mentions(err, "user_script", "script:")
 }
+
+// isFull reports whether err says that the server has no memory for a write.
+func isFull(err error) bool { return isReply(err) && mentions(err, "OOM") }
 
 // isUnservedSlot reports whether err is about a slot that no node has been given.
 func isUnservedSlot(err error) bool { return goredis.HasErrorPrefix(err, "CLUSTERDOWN Hash slot") }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 )
@@ -11,13 +12,36 @@ import (
 // maxCallSize is the size at which a script call stops taking in jobs. A script blocks its node.
 const maxCallSize = 256
 
-// flusher is the working memory of a node's goroutine.
+// These are about how long Redis works on a script call, and on each unit of its size. That part
+// of a round trip says nothing of how far away the node is.
+const (
+	workPerCall = 20 * time.Microsecond
+	workPerSize = 4 * time.Microsecond
+)
+
+// flusher is a connection and the working memory for one flush at a time.
 type flusher struct {
-	codec Codec
-	batch []Job
-	calls []scriptCall
+	client *goredis.Client
+	codec  Codec
+	batch  []Job
+	calls  []scriptCall
 	// loaded has the scripts that the server is believed to have.
 	loaded map[*Script]bool
+}
+
+// newFlusher returns a flusher that is not yet connected.
+func (n *Node) newFlusher() *flusher {
+	return &flusher{client: n.router.dialer.client(n.addr), codec: n.router.config.NewCodec(), loaded: map[*Script]bool{}}
+}
+
+func (f *flusher) close() { _ = f.client.Close() } // nothing is under way on it
+
+// reset lets go of the last flush's jobs.
+func (f *flusher) reset() {
+	clear(f.batch)
+	f.batch = f.batch[:0]
+	clear(f.calls)
+	f.calls = f.calls[:0]
 }
 
 // scriptCall is one command of a pipeline.
@@ -27,38 +51,51 @@ type scriptCall struct {
 	cmd    *goredis.StringCmd
 }
 
-// flush sends jobs as one pipeline, in as few script calls as their routes allow.
-func (n *Node) flush(jobs []Job) {
-	jobs = trim(jobs)
-	if len(jobs) == 0 {
-		return
+// flush sends the batch of a flusher from [Node.startFlush], and gives the flusher back. Any
+// goroutine may call it.
+func (n *Node) flush(f *flusher) {
+	if jobs := trim(f.batch); len(jobs) > 0 {
+		n.send(f, jobs)
 	}
+	f.reset()
+	n.pool.put(f)
+}
+
+// send sends jobs as one pipeline, in as few script calls as their routes allow, and finishes them.
+func (n *Node) send(f *flusher, jobs []Job) {
 	slices.SortStableFunc(jobs, bySlotAndLane)
 
 	ctx := context.Background() // no one caller's deadline may cut off the others
-	pipeline := n.client.Load().Pipeline()
-	n.codec.Reset()
+	pipeline := f.client.Pipeline()
+	f.codec.Reset()
 	total := 0
 	for len(jobs) > 0 {
 		count, size := nextCall(jobs)
-		n.addCall(ctx, pipeline, jobs[:count])
+		f.addCall(ctx, pipeline, jobs[:count])
 		jobs = jobs[count:]
 		total += size
 	}
 
 	config := &n.router.config
 	answered := Result{Fate: Answered, Sent: config.Now()}
-	_, _ = pipeline.Exec(ctx) // each command has its own error
+	n.exec(ctx, pipeline, time.Duration(len(f.calls))*workPerCall+time.Duration(total)*workPerSize)
 	answered.Received = config.Now()
 	if config.OnFlush != nil {
 		config.OnFlush(total, answered.Received.Sub(answered.Sent))
 	}
 
-	for _, call := range n.calls {
-		n.finishCall(call, answered)
+	for _, call := range f.calls {
+		n.finishCall(f, call, answered)
 	}
-	clear(n.calls)
-	n.calls = n.calls[:0]
+}
+
+// exec makes a round trip and tells the pool how long it took, less the work that Redis had to do.
+func (n *Node) exec(ctx context.Context, pipeline goredis.Pipeliner, work time.Duration) {
+	start := time.Now()
+	_, err := pipeline.Exec(ctx) // each command has its own error too
+	if err == nil || isReply(err) {
+		n.pool.noteReply(time.Since(start) - work)
+	}
 }
 
 // trim returns what is still wanted of the jobs, in the same memory.
@@ -95,30 +132,30 @@ func nextCall(jobs []Job) (count, size int) {
 }
 
 // addCall adds one script call for the jobs to a pipeline.
-func (n *Node) addCall(ctx context.Context, pipeline goredis.Pipeliner, jobs []Job) {
-	script, args := n.codec.Encode(jobs)
-	if n.loaded[script] {
+func (f *flusher) addCall(ctx context.Context, pipeline goredis.Pipeliner, jobs []Job) {
+	script, args := f.codec.Encode(jobs)
+	if f.loaded[script] {
 		args[0], args[1] = "EVALSHA", script.sha
 	} else {
 		args[0], args[1] = "EVAL", script.source
-		n.loaded[script] = true
+		f.loaded[script] = true
 	}
 	if jobs[0].route().asking {
 		pipeline.Do(ctx, "ASKING")
 	}
 	cmd := goredis.NewStringCmd(ctx, args...)
 	_ = pipeline.Process(ctx, cmd) // this only queues it
-	n.calls = append(n.calls, scriptCall{jobs: jobs, script: script, cmd: cmd})
+	f.calls = append(f.calls, scriptCall{jobs: jobs, script: script, cmd: cmd})
 }
 
 // finishCall gives a call's jobs their reply, or deals with its error.
-func (n *Node) finishCall(call scriptCall, answered Result) {
+func (n *Node) finishCall(f *flusher, call scriptCall, answered Result) {
 	reply, err := call.cmd.Result()
 	if err == nil {
-		err = n.codec.Decode(call.jobs, reply)
+		err = f.codec.Decode(call.jobs, reply)
 	}
 	if err != nil {
-		n.handleError(call, err)
+		n.handleError(f, call, err)
 		return
 	}
 	for _, job := range call.jobs {

@@ -74,8 +74,8 @@ type Result struct {
 	WaitFor *Node
 }
 
-// Codec turns jobs into script calls, and replies into the jobs' own results. Each node has one,
-// which only that node's goroutine uses.
+// Codec turns jobs into script calls, and replies into the jobs' own results. Each connection has
+// one, which serves one flush at a time.
 type Codec interface {
 	// Reset starts a flush. Whatever Encode has returned is no longer in use.
 	Reset()

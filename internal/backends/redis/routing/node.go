@@ -17,34 +17,32 @@ const (
 	maxFlush = 2048
 )
 
-// Node is one Redis server, with the goroutine that talks to it.
+// Node is one Redis server, with the goroutine that starts its flushes.
 type Node struct {
 	router *Router
 	addr   string
+	// client is for commands other than flushes.
 	client atomic.Pointer[goredis.Client]
 	wake   chan struct{}
 	retire context.CancelFunc
+	// pool is nil while the node is not connected. Only the node's goroutine changes it, and only
+	// while no flush is under way.
+	pool *pool
 
-	mu     sync.Mutex
-	queue  []Job
-	queued int // the size of queue's jobs
-	left   bool
+	mu       sync.Mutex
+	queue    []Job
+	queued   int // the size of queue's jobs
+	left     bool
+	eviction Eviction
 	breaker
-
-	flusher
 }
 
 func (r *Router) startNode(addr string) *Node {
 	ctx, retire := context.WithCancel(r.ctx)
-	n := &Node{
-		router:  r,
-		addr:    addr,
-		wake:    make(chan struct{}, 1),
-		retire:  retire,
-		flusher: flusher{codec: r.config.NewCodec(), loaded: map[*Script]bool{}},
-	}
+	n := &Node{router: r, addr: addr, wake: make(chan struct{}, 1), retire: retire}
 	n.client.Store(r.dialer.client(addr))
 	r.workers.Go(func() { n.run(ctx) })
+	r.workers.Go(func() { n.watchEviction(ctx) })
 	return n
 }
 
@@ -60,12 +58,7 @@ func (n *Node) HasLeft() bool {
 }
 
 // Wake makes an idle node look at its queue and the [Backlog].
-func (n *Node) Wake() {
-	select {
-	case n.wake <- struct{}{}:
-	default:
-	}
-}
+func (n *Node) Wake() { signal(n.wake) }
 
 // enqueue queues a job, or fails it at once. It does neither and returns false if the node has left.
 func (n *Node) enqueue(job Job) bool {
@@ -95,59 +88,122 @@ func (n *Node) enqueue(job Job) bool {
 	return !left
 }
 
-// run flushes until ctx ends. One flush is under way at a time: the next one grows meanwhile.
+// run flushes until ctx ends.
 func (n *Node) run(ctx context.Context) {
 	// This spares the first job the handshake, and reports a server that nobody has needed yet.
-	if err := n.client.Load().Ping(context.Background()).Err(); err != nil {
+	if err := n.connect(ping); err != nil {
 		n.openBreaker(err, n.router.config.ProbeKey)
-		n.awaitRecovery(ctx)
 	}
 	for {
 		select {
 		case <-n.wake:
 			n.flushAll(ctx)
 		case <-ctx.Done():
-			n.flushAll(ctx)
+			n.drain(ctx)
 			n.leave()
 			return
 		}
 	}
 }
 
-// flushAll flushes until nothing is waiting.
+// connect gives the node a pool, if a new connection passes the test. A new connection resolves
+// the name and reads the credentials afresh.
+func (n *Node) connect(test func(*goredis.Client) error) error {
+	first := n.newFlusher()
+	if err := test(first.client); err != nil {
+		first.close()
+		return err
+	}
+	n.checkEviction(context.Background(), first.client)
+	n.pool = n.startPool(first)
+	return nil
+}
+
+func ping(client *goredis.Client) error { return client.Ping(context.Background()).Err() }
+
+// disconnect waits for the flushes under way, and closes their connections.
+func (n *Node) disconnect() {
+	if n.pool != nil {
+		n.pool.close()
+		n.pool = nil
+	}
+}
+
+// flushAll starts flushes until nothing is waiting, or the next one is not due.
 func (n *Node) flushAll(ctx context.Context) {
 	for {
-		n.fillBatch()
-		if len(n.batch) == 0 {
+		n.awaitRecovery(ctx)
+		n.queueBacklog()
+		f := n.startFlush()
+		if f == nil {
 			return
 		}
-		n.flush(n.batch)
-		n.awaitRecovery(ctx)
-		if len(n.batch) > 1 { // under load, let the callers that are ready to run join the next flush
+		if n.pool.overlaps() {
+			go func() { // the pool waits for it
+				n.flush(f)
+				n.Wake()
+			}()
+			continue
+		}
+		underLoad := len(f.batch) > 1
+		n.flush(f)
+		if underLoad { // let the callers that are ready to run join the next flush
 			runtime.Gosched()
 		}
 	}
 }
 
-// fillBatch replaces the batch with a few jobs of the backlog, and then the head of the queue.
-func (n *Node) fillBatch() {
-	clear(n.batch)
-	n.batch = n.batch[:0]
-	if n.failure != nil { // the queue is empty, and the backlog has to wait
-		return
+// drain flushes until nothing is waiting or under way.
+func (n *Node) drain(ctx context.Context) {
+	for {
+		n.flushAll(ctx)
+		if n.pool == nil {
+			return
+		}
+		n.pool.flushes.Wait()
+		if n.queuedSize() == 0 {
+			return
+		}
 	}
-	n.batch = n.router.config.Backlog.Next(n, n.batch)
+}
 
+func (n *Node) queuedSize() int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	return n.queued
+}
+
+// queueBacklog queues a few jobs of the backlog, if the next flush has room for them.
+func (n *Node) queueBacklog() {
+	if n.pool == nil || n.queuedSize() >= maxFlush {
+		return
+	}
+	for _, job := range n.router.config.Backlog.Next(n, nil) {
+		n.enqueue(job)
+	}
+}
+
+// startFlush returns a flusher with the head of the queue as its batch, for [Node.flush]. It
+// returns nil if nothing is queued, or if no flush may start now.
+func (n *Node) startFlush() *flusher {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.queue) == 0 {
+		return nil
+	}
+	f := n.pool.take()
+	if f == nil {
+		return nil
+	}
 	count, size := 0, 0
 	for count < len(n.queue) && size < maxFlush {
 		size += n.queue[count].route().Size
 		count++
 	}
-	n.batch = append(n.batch, n.queue[:count]...)
+	f.batch = append(f.batch, n.queue[:count]...)
 	n.queue = slices.Delete(n.queue, 0, count)
 	n.queued -= size
+	return f
 }
 
 // leave passes on what the node still has to whoever owns its slots now.
@@ -161,7 +217,8 @@ func (n *Node) leave() {
 		n.router.Send(job)
 	}
 	n.router.config.Backlog.Reassign(n)
-	_ = n.client.Load().Close() // no flush is under way
+	n.disconnect()
+	_ = n.client.Load().Close() // nobody is left to hear of an error
 }
 
 // takeQueue empties the queue and returns its jobs. The caller has the lock.

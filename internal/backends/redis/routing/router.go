@@ -1,9 +1,10 @@
 // Package routing sends jobs to the Redis node that owns their slot: standalone, behind Sentinel
 // or in a Cluster. It does not know what a job is for.
 //
-// Every node has a goroutine that sends whatever has arrived in one pipeline, so jobs are batched
-// with no timer, and a silent node delays only its own slots. Nothing that may have run is sent
-// again.
+// Every node has a goroutine that sends whatever has arrived in one pipeline, a flush, so a silent
+// node delays only its own slots. A node nearby has one flush under way while the next one grows.
+// A far one has several, each on its own connection, so jobs that are under way together may run
+// in any order. Nothing that may have run is sent again.
 //
 // go-redis's ClusterClient is not used: its pipelines wait for their slowest node, and a timeout
 // does not make it look for a promoted replica.
@@ -22,13 +23,14 @@ import (
 // Why a job got no answer.
 var (
 	ErrUnavailable = errors.New("the Redis node is unavailable")
+	ErrFull        = errors.New("the Redis node is full")
 	ErrOverloaded  = errors.New("too many charges are waiting for Redis")
 )
 
 // Config is what a [Router] needs. Only OnFlush is optional.
 type Config struct {
 	Connection Connection
-	// NewCodec is called once for each node.
+	// NewCodec is called once for each connection, from many goroutines.
 	NewCodec func() Codec
 	Backlog  Backlog
 	// ProbeKey is written to find out whether a node is back, if it failed before its first job.

@@ -147,10 +147,19 @@ func TestJobIsToldWhetherItMayHaveRun(t *testing.T) {
 	}
 
 	server.Do("CONFIG", "SET", "maxmemory", "1")
+	full := wantFate(t, send(r, "tag", "a"), NeverRan)
+	if !errors.Is(full.Err, ErrFull) || full.WaitFor != nil || r.Owner(0).Err() != nil {
+		t.Errorf("got %+v with the breaker at %v, want a full node and a closed breaker", full, r.Owner(0).Err())
+	}
+
+	server.Do("CONFIG", "SET", "min-replicas-to-write", "1")
 	refused := wantFate(t, send(r, "tag", "a"), NeverRan)
 	if !errors.Is(refused.Err, ErrUnavailable) || refused.WaitFor != r.Owner(0) {
 		t.Errorf("got %+v, want to wait for the unavailable node", refused)
 	}
+
+	server.Do("CONFIG", "SET", "min-replicas-to-write", "0")
+	testenv.Eventually(t, r.Owner(0).Err) // though it is still full
 
 	r.Close()
 	if closed := wantFate(t, send(r, "tag", "a"), NeverRan); closed.WaitFor != nil {

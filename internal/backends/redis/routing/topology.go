@@ -96,12 +96,7 @@ func (r *Router) moveSlot(slot uint16, addr string) {
 }
 
 // requestRefresh has the cluster asked for its slots soon.
-func (r *Router) requestRefresh() {
-	select {
-	case r.refreshRequests <- struct{}{}:
-	default:
-	}
-}
+func (r *Router) requestRefresh() { signal(r.refreshRequests) }
 
 func (r *Router) keepRefreshing() {
 	for r.ctx.Err() == nil {
