@@ -34,6 +34,7 @@ func serve(config server.Config, log *zap.Logger) error {
 	redis.LogTo(log)
 	telemetry.LogTracingErrorsTo(log)
 	config.RLConfig = dropin.RLConfig
+	config.Store.StateDir = server.UserStateDir
 
 	// SIGHUP is caught from the start. The other signals simply end a process that is not serving yet.
 	reload := make(chan os.Signal, 1)

@@ -11,6 +11,16 @@ type Stats struct {
 	RememberedRefusals int64
 	// MemoryCounters is the number of counters in this process.
 	MemoryCounters int
+	// Embedded is nil with Redis.
+	Embedded *EmbeddedStats
+}
+
+// EmbeddedStats is the state of the store of a server without Redis.
+type EmbeddedStats struct {
+	// Evictions counts the counters that were forgotten for lack of room, by the name of their rank.
+	Evictions map[string]uint64
+	// Unsaved is set while the state file cannot be written.
+	Unsaved bool
 }
 
 // NodeStats is the state of one Redis node.

@@ -57,6 +57,9 @@ func New(ctx context.Context, config Config, log *zap.Logger) (*Server, error) {
 	if err := config.Traffic.check(); err != nil {
 		return nil, err
 	}
+	if err := config.checkState(); err != nil {
+		return nil, err
+	}
 	s := &Server{
 		config: config,
 		log:    log,
@@ -175,6 +178,9 @@ func (s *Server) Run(ctx context.Context) error {
 // tasks returns the work that goes on in the background while the server runs.
 func (s *Server) tasks() []func(context.Context) {
 	tasks := []func(context.Context){s.monitor.Run, s.board.Run, s.signals.Run, s.watchLimits}
+	if s.store.embedded != nil {
+		tasks = append(tasks, s.store.embedded.logEvictions)
+	}
 	if s.config.Health.NeedsRedis && s.store.redis != nil {
 		tasks = append(tasks, s.watchRedis)
 	}

@@ -21,6 +21,8 @@ type store struct {
 	shared   board.Store
 	// memory has the counters or, beside Redis, those of `on_failure: local`.
 	memory *memory.Store
+	// embedded is nil if the counters are in Redis.
+	embedded *embedded
 	// redis, and refusals which wraps it, are nil if the counters are in memory.
 	redis    *redis.Store
 	refusals *refusals.Store
@@ -31,10 +33,14 @@ func (s *Server) openStore(ctx context.Context) (*store, error) {
 	if bounds.MaxCounters < 1 || bounds.MaxInFlight < 1 {
 		return nil, fmt.Errorf("--max-counters is %d and --max-in-flight %d, want 1 or more", bounds.MaxCounters, bounds.MaxInFlight)
 	}
-	local := memory.New(bounds.MaxCounters, time.Now)
 	if s.config.Redis.URL == "" {
-		return &store{name: "memory", counters: local, shared: board.Alone{}, memory: local}, nil
+		e, err := s.openEmbedded()
+		if err != nil {
+			return nil, err
+		}
+		return &store{name: "memory", counters: e.counters, shared: e.shared, memory: e.counters, embedded: e}, nil
 	}
+	local := memory.New(bounds.MaxCounters, time.Now)
 	remote, err := s.openRedis(ctx)
 	if err != nil {
 		return nil, err
@@ -83,6 +89,9 @@ func (s *store) stats() backends.Stats {
 		stats = s.redis.Stats()
 		stats.RememberedRefusals = s.refusals.Remembered()
 	}
+	if s.embedded != nil {
+		stats.Embedded = s.embedded.stats()
+	}
 	stats.MemoryCounters = s.memory.Len()
 	return stats
 }
@@ -97,6 +106,9 @@ func (s *store) anyNodeUp() bool {
 }
 
 func (s *store) close() {
+	if s.embedded != nil {
+		s.embedded.close()
+	}
 	if s.redis != nil {
 		s.redis.Close()
 		s.refusals.Close()

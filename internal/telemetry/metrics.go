@@ -36,6 +36,8 @@ var (
 	policyWarnings = describe("policy_warnings", "Mistakes in the limits in force.")
 
 	memoryCounters  = describe("memory_counters", "Counters held in this process.")
+	memoryEvictions = describe("memory_evictions_total", "Counters forgotten for lack of room.", "kind")
+	stateUnsaved    = describe("state_unsaved", "1 while the state file cannot be written.")
 	redisDuration   = describe("redis_duration_seconds", "Time for a round trip to Redis.")
 	redisBatch      = describe("redis_batch_charges", "Charges in a round trip to Redis.")
 	breakerOpen     = describe("redis_breaker_open", "1 while a Redis node is taken to be down.", "node")
@@ -128,6 +130,12 @@ func (m *Monitor) collectPolicy(out sink) {
 
 func (m *Monitor) collectStore(out sink, stats backends.Stats) {
 	out.gauge(memoryCounters, stats.MemoryCounters)
+	if embedded := stats.Embedded; embedded != nil {
+		out.flag(stateUnsaved, embedded.Unsaved)
+		for kind, n := range embedded.Evictions {
+			out.counter(memoryEvictions, n, kind)
+		}
+	}
 	if len(stats.Nodes) == 0 { // there is no Redis
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -74,7 +75,9 @@ func (p *Process) spawn() {
 
 	cmd := exec.Command(p.command.Path, p.command.Args...)
 	cmd.Dir = p.dir
-	cmd.Env = append(os.Environ(), p.command.Env...)
+	// rlsd's state lasts through Restart, and stays out of the user's home and of other tests.
+	ownState := []string{"XDG_STATE_HOME=" + p.dir, "RLSD_STATE="}
+	cmd.Env = slices.Concat(os.Environ(), ownState, p.command.Env)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = dieWithParent()
 	if p.command.Confined {

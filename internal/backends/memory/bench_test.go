@@ -31,3 +31,10 @@ func BenchmarkTake(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkFiveMillionNewKeys is the test of a flood, at full size.
+func BenchmarkFiveMillionNewKeys(b *testing.B) {
+	for b.Loop() {
+		flood(b, DefaultMaxCounters)
+	}
+}

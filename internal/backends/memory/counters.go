@@ -14,7 +14,9 @@ const entriesPerCounter = 8
 // counters that have a ban or a log keep it on the side.
 type counters struct {
 	*table.Table[value]
-	extras map[keys.Key]*extra
+	extras    map[keys.Key]*extra
+	changes   changes
+	evictions Evictions
 }
 
 type entry = table.Entry[value]
@@ -22,6 +24,8 @@ type entry = table.Entry[value]
 type value struct {
 	state    algorithms.State
 	hasExtra bool
+	// lasting is set if the counter is saved, and listed while it is among the changes.
+	lasting, listed bool
 	// loadedAs is one more than the counter's place in the current transaction, or zero.
 	loadedAs uint16
 }
@@ -62,8 +66,18 @@ func (c *counters) write(e *entry, counter *algorithms.Counter) {
 }
 
 // gone is told of each entry that leaves the table.
-func (c *counters) gone(e *entry, _ table.Cause) {
+func (c *counters) gone(e *entry, cause table.Cause) {
+	if cause == table.Evicted {
+		c.evictions[e.Worth().Rank()]++
+		c.changes.note(e, false)
+	}
 	if e.Value.hasExtra {
 		delete(c.extras, e.Key())
 	}
+}
+
+// remove forgets a counter that has nothing left to lose.
+func (c *counters) remove(key keys.Key) {
+	delete(c.extras, key)
+	c.Remove(key)
 }

@@ -1,4 +1,5 @@
-// Package memory keeps counters in this process, in a bounded table.
+// Package memory keeps counters in this process, in a bounded table. It can hand them over to be
+// saved, and take them back after a restart, but it does no I/O.
 package memory
 
 import (
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/table"
 )
 
 // DefaultMaxCounters is the bound unless another is chosen.
@@ -20,8 +22,9 @@ const DefaultMaxCounters = 1_000_000
 // One lock guards it. A charge needs the lock for a few hundredths of what the call costs, which
 // is too little to be worth the ordered locking of shards.
 type Store struct {
-	now      func() time.Time
-	counters *counters
+	now         func() time.Time
+	maxCounters int
+	counters    *counters
 
 	_  cpu.CacheLinePad // keeps the fields above, which are mostly read, in every processor's cache
 	mu sync.Mutex
@@ -32,7 +35,7 @@ var transactions = sync.Pool{New: func() any { return new(transaction) }}
 // New returns a store of at most maxCounters counters that reads the time from now. When it is
 // full, a new counter replaces one that is cheap to lose, as [table.Table.Trim] describes.
 func New(maxCounters int, now func() time.Time) *Store {
-	return &Store{now: now, counters: newCounters(maxCounters)}
+	return &Store{now: now, maxCounters: maxCounters, counters: newCounters(maxCounters)}
 }
 
 // Apply implements [backends.Store].
@@ -53,6 +56,16 @@ func (s *Store) Len() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.counters.Len()
+}
+
+// Evictions counts, by [table.Rank], the counters that were forgotten for lack of room.
+type Evictions [table.RankCount]uint64
+
+// Evictions returns the totals so far.
+func (s *Store) Evictions() Evictions {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counters.evictions
 }
 
 // apply is the Go twin of the Redis store's apply.lua.

@@ -7,15 +7,27 @@ import (
 
 	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/table"
 	"github.com/rlsd/rlsd/internal/keys"
 )
 
-func take(b *Store, id int, limit algorithms.Limit) (admitted bool) {
+func apply(store *Store, id int, op algorithms.Op, limit algorithms.Limit, cost int64) algorithms.Reading {
 	var key keys.Builder
 	key.Number(int64(id))
-	request := backends.Request{{Key: key.Key(), Charge: algorithms.Charge{Limit: limit, Cost: 1, Need: 1}}}
-	b.Apply(context.Background(), []backends.Request{request})
-	return !request.Refused()
+	request := backends.Request{{Key: key.Key(), Charge: algorithms.Charge{Op: op, Limit: limit, Cost: cost, Need: cost}}}
+	store.Apply(context.Background(), []backends.Request{request})
+	return request[0].Reading
+}
+
+var (
+	frozen   = func() time.Time { return time.Unix(1e9, 0) }
+	minutely = algorithms.Limit{Count: 5, Period: algorithms.Minute}
+	monthly  = algorithms.Limit{Count: 1000, Period: algorithms.Month}
+	banning  = algorithms.Limit{Count: 1, Period: algorithms.Minute, Ban: algorithms.Hour, BanAfter: 1}
+)
+
+func take(store *Store, id int, limit algorithms.Limit) (admitted bool) {
+	return apply(store, id, algorithms.Take, limit, 1).Kept
 }
 
 func logEntries(b *Store) (entries int) {
@@ -47,6 +59,49 @@ func TestASprayDoesNotPushOutRefusingCounters(t *testing.T) {
 		}
 	}
 }
+
+// flood fills a part of a table with monthly quotas and bans, and then sends it five times its
+// bound in new keys on a limit of a minute.
+func flood(tb testing.TB, maxCounters int) {
+	tb.Helper()
+	store := New(maxCounters, frozen)
+	quotas := maxCounters * 85 / 100
+	bans := maxCounters * 5 / 100
+	for id := range quotas {
+		take(store, id, monthly)
+	}
+	for id := quotas; id < quotas+bans; id++ {
+		take(store, id, banning)
+		take(store, id, banning)
+	}
+
+	admitted := 0
+	for i := range 5 * maxCounters {
+		take(store, quotas+bans+i, minutely)
+		if i%1000 == 0 && take(store, -1, minutely) {
+			admitted++
+		}
+	}
+	if admitted != int(minutely.Count) {
+		tb.Errorf("in the flood a caller got %d of %d a minute", admitted, minutely.Count)
+	}
+	for id := range quotas {
+		if r := apply(store, id, algorithms.Inspect, monthly, 0); r.Used != 1 {
+			tb.Fatalf("quota %d has used %d, want 1", id, r.Used)
+		}
+	}
+	for id := quotas; id < quotas+bans; id++ {
+		if r := apply(store, id, algorithms.Inspect, banning, 0); r.Verdict != algorithms.Banned {
+			tb.Fatalf("ban %d is gone", id)
+		}
+	}
+	want := Evictions{table.Short: uint64(quotas + bans + 4*maxCounters + 1)}
+	if got := store.Evictions(); got != want {
+		tb.Errorf("the evictions are %v, want %v", got, want)
+	}
+}
+
+func TestAFloodOnAShortLimitCostsNoQuotaOrBan(t *testing.T) { flood(t, 100_000) }
 
 func TestMemoryFollowsLiveCounters(t *testing.T) {
 	now := time.Unix(1e9, 0)

@@ -68,8 +68,7 @@ func (tx *transaction) end(all *counters, now algorithms.Micros) {
 	for i := range slices.Backward(tx.loaded) { // backwards, since a removal moves the last entry
 		e := tx.loaded[i].entry
 		if tx.loaded[i].isNew && e.Expiry <= now { // it was only looked at
-			all.gone(e, table.Expired)
-			all.Remove(e.Key())
+			all.remove(e.Key())
 		}
 	}
 	clear(tx.loaded)
@@ -90,5 +89,6 @@ func (c *loadedCounter) store(all *counters, now algorithms.Micros) {
 	if c.Changed {
 		e.Expiry = c.Expiry(limit, !c.lastCharge.StartFrom.IsZero())
 		all.write(e, &c.Counter)
+		all.changes.note(e, e.Worth().Rank() != table.Short || c.Ban != algorithms.Ban{})
 	}
 }

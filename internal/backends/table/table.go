@@ -95,11 +95,13 @@ func (t *Table[V]) FindOrAdd(key keys.Key) (e *Entry[V], added bool) {
 	return e, true
 }
 
-// All yields every entry. The loop must not add, remove or trim.
+// All yields every entry. The table may change during the loop: an entry that stays is still
+// yielded, perhaps more than once.
 func (t *Table[V]) All() iter.Seq[*Entry[V]] {
 	return func(yield func(*Entry[V]) bool) {
-		for slot := range int32(t.Len()) {
-			if !yield(t.at(slot)) {
+		// Backwards, since a removal moves an entry only to a lower slot.
+		for slot := t.Len() - 1; slot >= 0; slot = min(slot, t.Len()) - 1 {
+			if !yield(t.at(int32(slot))) {
 				return
 			}
 		}

@@ -20,7 +20,7 @@ const (
 func (r Rank) String() string { return [RankCount]string{"short", "long", "ban"}[r] }
 
 // Worth is what is lost by forgetting an entry; a greater one is a greater loss. It is a rank in
-// the high bits and a level in the low bits.
+// the high bits and a level in the low bits. The state file stores it.
 type Worth uint16
 
 // A level is the share of its limit that a counter has used, from 0 to fullLevel, or refusingLevel.
