@@ -49,12 +49,19 @@ groups:
 
       - alert: RlsdDegraded
         expr: |
-          sum by (job) (rate(rlsd_degraded_total[2m]))
-            / sum by (job) (rate(rlsd_decision_duration_seconds_count[2m])) > 0.01
+          sum by (job, instance, cause) (rate(rlsd_without_redis_total[2m]))
+            / ignoring (cause) group_left sum by (job, instance) (rate(rlsd_decision_duration_seconds_count[2m])) > 0.01
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Over 1% of requests are decided without Redis, so limits are not exact.
+          summary: "{{ $labels.instance }} decides over 1% of requests without Redis ({{ $labels.cause }}), so limits are not exact."
+
+      - alert: RlsdRedisMayEvict
+        expr: max by (job, node) (rlsd_redis_may_evict) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The Redis node {{ $labels.node }} may evict counters and bans. Set its maxmemory-policy to noeviction.
 
       - alert: RlsdRedisNodeDown
         expr: max by (job, node) (rlsd_redis_breaker_open) == 1

@@ -75,16 +75,29 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'rlsd_degraded_total{job="rlsd"}', values: 0+1x30 100+100x30}
-      - {series: 'rlsd_decision_duration_seconds_count{job="rlsd"}', values: 0+1000x61}
+      - {series: 'rlsd_without_redis_total{job="rlsd", instance="a", cause="slow"}', values: 0+1x30 100+100x30}
+      - {series: 'rlsd_decision_duration_seconds_count{job="rlsd", instance="a"}', values: 0+1000x61}
+      - {series: 'rlsd_decision_duration_seconds_count{job="rlsd", instance="b"}', values: 0+100000x61}
     alert_rule_test:
       - {alertname: RlsdDegraded, eval_time: 20m}
       - alertname: RlsdDegraded
         eval_time: 45m
         exp_alerts:
-          - exp_labels: {job: rlsd, severity: warning}
+          - exp_labels: {job: rlsd, instance: a, cause: slow, severity: warning}
             exp_annotations:
-              summary: Over 1% of requests are decided without Redis, so limits are not exact.
+              summary: a decides over 1% of requests without Redis (slow), so limits are not exact.
+
+  - interval: 1m
+    input_series:
+      - {series: 'rlsd_redis_may_evict{job="rlsd", node="redis:6379"}', values: 0x30 1x30}
+    alert_rule_test:
+      - {alertname: RlsdRedisMayEvict, eval_time: 20m}
+      - alertname: RlsdRedisMayEvict
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {job: rlsd, severity: warning, node: "redis:6379"}
+            exp_annotations:
+              summary: The Redis node redis:6379 may evict counters and bans. Set its maxmemory-policy to noeviction.
 
   - interval: 1m
     input_series:

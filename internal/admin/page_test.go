@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"html"
 	"net/http"
@@ -76,6 +77,25 @@ func TestThePageSaysWhoIsLimitedAndShowsValuesAsText(t *testing.T) {
 	if strings.Contains(markup, "<script>") || strings.Contains(markup, "secret") || !strings.Contains(markup, "<title>rlsd</title>") {
 		t.Errorf("a value has become markup, or is shown outside log_values:\n%s", markup)
 	}
+}
+
+func TestThePageSaysWhenRedisIsFullOrMayEvict(t *testing.T) {
+	redis := testenv.Redis(t, "--maxmemory", "1", "--maxmemory-policy", "volatile-lru")
+	r := replica{testenv.RLSD(t, testenv.WriteFile(t, "limits.yaml", limits), "--redis", redis.URL, "--redis-timeout", "30s"), t}
+	r.take("org", "acme", "")
+	r.AwaitLog("deciding without Redis")
+
+	testenv.Eventually(t, func() error {
+		markup := render(t, "http://"+r.Admin)
+		if got := section(markup, "Store"); !strings.Contains(got, "volatile-lru can lose counters") {
+			t.Fatalf("no warning of eviction in: %s", got)
+		}
+		if got := section(markup, "Requests a second"); !strings.Contains(got, "Redis is full") {
+			r.take("org", rand.Text(), "") // the outage may have ended before the browser started
+			return fmt.Errorf("no word of the outage in: %s", got)
+		}
+		return nil
+	})
 }
 
 func TestAnotherPageInTheBrowserCanNeitherReadNorChange(t *testing.T) {

@@ -32,6 +32,8 @@ type Status struct {
 	Store      StoreStatus        `json:"store"`
 	Activity   telemetry.Activity `json:"activity"`
 	Adaptive   signals.Overview   `json:"adaptive"`
+	// Outage is set while this replica is deciding some requests without Redis.
+	Outage *telemetry.Outage `json:"outage,omitempty"`
 	// Adjustments has the first few of AdjustmentCount bans and overrides.
 	Adjustments     Adjustments `json:"adjustments"`
 	AdjustmentCount int         `json:"adjustment_count"`
@@ -49,6 +51,9 @@ type StoreStatus struct {
 type NodeStatus struct {
 	Addr  string `json:"addr"`
 	Error string `json:"error,omitempty"`
+	// EvictionPolicy is set if the node may evict counters, and EvictionError if it does not tell.
+	EvictionPolicy string `json:"eviction_policy,omitempty"`
+	EvictionError  string `json:"eviction_error,omitempty"`
 }
 
 // Policy is the limits in force.
@@ -79,6 +84,7 @@ func (a *API) status(context.Context, struct{}) (Status, error) {
 		Shadow:   a.Shadow,
 		Loads:    a.Monitor.Loads(),
 		Store:    storeStatus(a.Stats()),
+		Outage:   a.Monitor.Outage(),
 		Activity: a.Monitor.Activity(),
 		Adaptive: a.Signals.Overview(),
 	}
@@ -94,7 +100,10 @@ func (a *API) status(context.Context, struct{}) (Status, error) {
 func storeStatus(stats backends.Stats) StoreStatus {
 	status := StoreStatus{Nodes: []NodeStatus{}, MemoryCounters: stats.MemoryCounters, LostRecords: stats.LostRecords}
 	for _, n := range stats.Nodes {
-		node := NodeStatus{Addr: n.Addr}
+		node := NodeStatus{Addr: n.Addr, EvictionPolicy: n.EvictionPolicy}
+		if n.EvictionErr != nil {
+			node.EvictionError = n.EvictionErr.Error()
+		}
 		if n.Err != nil {
 			node.Error = n.Err.Error()
 		}

@@ -26,6 +26,10 @@ type EmbeddedStats struct {
 // NodeStats is the state of one Redis node.
 type NodeStats struct {
 	Addr string
+	// EvictionPolicy is the node's maxmemory-policy, if that can lose counters.
+	EvictionPolicy string
+	// EvictionErr is why the node does not tell its policy, or nil.
+	EvictionErr error
 	// Err is why the node's breaker is open, or nil.
 	Err error
 	// HeldRecords is the number of charges waiting for the node to return.

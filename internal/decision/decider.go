@@ -120,6 +120,7 @@ func (d *Decider) Decide(ctx context.Context, b *Batch) {
 	for i := range b.Decisions {
 		b.Decisions[i].admit(d.options.Shadow)
 		wait = max(wait, b.Decisions[i].Wait)
+		b.Decisions[i].noteFailure(overloaded)
 	}
 
 	d.observe(ctx, b)

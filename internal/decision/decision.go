@@ -26,7 +26,7 @@ type Decision struct {
 type Result struct {
 	// Err is set if there is no answer: the store failed under `on_failure: error`, the caller
 	// has gone or has named an unknown meter, or no limits are loaded. The rest is then
-	// meaningless, apart from UnknownMeter.
+	// meaningless, apart from UnknownMeter and Failure.
 	Err error
 
 	// Allowed is what the caller is told: that the request is admitted, or that Options.Shadow is set.
@@ -46,6 +46,10 @@ type Result struct {
 	UnknownDomain bool
 	// UnknownMeter is a meter that the request names and no rule has, or "".
 	UnknownMeter string
+
+	// Failure is why the store did not answer, whether that degraded the answer or left none. It
+	// is nil if the store was only spared the work, because the caller had gone.
+	Failure error
 
 	// Statuses has one item for each rule that applies, in the order of [descriptors.Matched].
 	Statuses []Status

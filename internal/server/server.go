@@ -85,7 +85,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("--log-key-file: %w", err)
 	}
-	s.monitor = telemetry.New(telemetry.Options{LinesPerSecond: s.config.Log.Refusals, DigestKey: []byte(digestKey)}, s.log)
+	s.monitor = telemetry.New(telemetry.Options{LinesPerSecond: s.config.Log.Refusals, DigestKey: []byte(digestKey), CauseOf: causeOf}, s.log)
 	if s.config.Tracing.Wanted() {
 		s.tracing, err = telemetry.StartTracing(ctx, s.config.Tracing)
 		if err != nil {

@@ -38,6 +38,8 @@ var (
 	memoryCounters  = describe("memory_counters", "Counters held in this process.")
 	memoryEvictions = describe("memory_evictions_total", "Counters forgotten for lack of room.", "kind")
 	stateUnsaved    = describe("state_unsaved", "1 while the state file cannot be written.")
+	withoutRedis    = describe("without_redis_total", "Requests that were degraded or failed for lack of an answer from Redis.", "cause")
+	mayEvict        = describe("redis_may_evict", "1 while a Redis node has an eviction policy that can lose counters.", "node")
 	redisDuration   = describe("redis_duration_seconds", "Time for a round trip to Redis.")
 	redisBatch      = describe("redis_batch_charges", "Charges in a round trip to Redis.")
 	breakerOpen     = describe("redis_breaker_open", "1 while a Redis node is taken to be down.", "node")
@@ -139,11 +141,15 @@ func (m *Monitor) collectStore(out sink, stats backends.Stats) {
 	if len(stats.Nodes) == 0 { // there is no Redis
 		return
 	}
+	for cause, n := range m.outages.counts().byCause {
+		out.counter(withoutRedis, n, causeNames[cause])
+	}
 	out <- m.flushDuration.metric(redisDuration)
 	out <- m.flushCharges.metric(redisBatch)
 	out.counter(lostRecords, uint64(stats.LostRecords))
 	out.counter(rememberedTotal, uint64(stats.RememberedRefusals))
 	for _, node := range stats.Nodes {
+		out.flag(mayEvict, node.EvictionPolicy != "", node.Addr)
 		out.flag(breakerOpen, node.Err != nil, node.Addr)
 		out.gauge(heldRecords, node.HeldRecords, node.Addr)
 	}

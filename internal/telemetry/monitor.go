@@ -25,6 +25,8 @@ type Options struct {
 	LinesPerSecond uint
 	// DigestKey keys the digests that stand for request values. If it is empty, one is made up.
 	DigestKey []byte
+	// CauseOf sorts the failures of the store. If it is nil, they all count as [Away].
+	CauseOf func(error) Cause
 }
 
 // Monitor is a [decision.Observer] that keeps what an operator wants to know.
@@ -40,6 +42,7 @@ type Monitor struct {
 
 	refusals, shadowRefusals *refusalWatch
 	unmatched                unmatchedCalls
+	outages                  outageWatch
 	// loggedMeter reports that this second has had its line about an unknown meter.
 	loggedMeter atomic.Bool
 
@@ -68,6 +71,7 @@ func New(options Options, log *zap.Logger) *Monitor {
 		flushCharges:   newHistogram(charges),
 		refusals:       newRefusalWatch("refused", options.LinesPerSecond),
 		shadowRefusals: newRefusalWatch("would have refused", options.LinesPerSecond),
+		outages:        outageWatch{causeOf: options.CauseOf},
 	}
 	m.series.Store(newSeriesSet(nil, new(seriesSet)))
 	return m
@@ -106,6 +110,9 @@ func (m *Monitor) Observe(_ context.Context, d *decision.Decision, took time.Dur
 	m.duration.observe(int64(took))
 	if d.UnknownMeter != "" {
 		m.noteUnknownMeter(d)
+	}
+	if d.Failure != nil {
+		m.outages.note(d.Failure, d.Err == nil)
 	}
 	if d.Err != nil {
 		if !errors.Is(d.Err, decision.ErrUnknownMeter) { // a caller's mistake is no failure of ours
@@ -173,10 +180,12 @@ func (m *Monitor) Run(ctx context.Context) {
 		}
 		m.refusals.endSecond(m.log)
 		m.shadowRefusals.endSecond(m.log)
+		m.outages.endSecond(time.Now(), m.log)
 		m.unmatched.thisSecond.Store(0)
 		m.loggedMeter.Store(false)
 		m.mu.Lock()
 		m.history.endSecond(m.series.Load())
 		m.mu.Unlock()
 	}
+	m.outages.stop(m.log)
 }

@@ -8,13 +8,16 @@
  *   unmatched: Unmatched[], degraded: number, errors: number}} Activity
  * @typedef {{domain: string, attributes: Record<string, string>, limit?: string, count?: number,
  *   burst?: number, expires?: string, suspended_until?: string}} Adjustment
- * @typedef {{nodes: {addr: string, error?: string}[], memory_counters: number, lost_records: number}} StoreStatus
+ * @typedef {{addr: string, error?: string, eviction_policy?: string, eviction_error?: string}} NodeStatus
+ * @typedef {{since: string, last: string, cause: string, error: string, answered: number,
+ *   failed: number}} Outage
+ * @typedef {{nodes: NodeStatus[], memory_counters: number, lost_records: number}} StoreStatus
  * @typedef {{domain: string, name: string, effect: string, value: number, measured_at?: string,
  *   stale: boolean, factor: number, error?: string}} Signal
  * @typedef {{domain: string, name: string, effect: string, active: boolean}} Scheduled
  * @typedef {{signals?: Signal[], schedules?: Scheduled[], callers?: {watched: number, regular: number}}} Overview
  * @typedef {{replica: string, started: string, now: string, shadow: boolean, policy_hash: string,
- *   loads: {at?: string, error?: string}, store: StoreStatus, activity: Activity,
+ *   loads: {at?: string, error?: string}, store: StoreStatus, activity: Activity, outage?: Outage,
  *   adjustments: Adjustment[], adjustment_count: number, adaptive: Overview}} Status
  * @typedef {{file: string, line?: number}} Position
  * @typedef {Position & {domain: string, name: string, when: string[], per: string[], effect: string}} Rule

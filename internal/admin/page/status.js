@@ -1,6 +1,6 @@
 // The parts of the page that change every second.
 
-/** @import {Adjustment, Caller, Status, Timeline} from "./api.js" */
+/** @import {Adjustment, Caller, NodeStatus, Status, Timeline} from "./api.js" */
 /** @import {Layer} from "./chart.js" */
 import { showAdaptive } from "./adaptive.js";
 import { chart, peak } from "./chart.js";
@@ -33,6 +33,7 @@ export function showStatus(status) {
   const { activity, now } = status;
   show("replica", `${status.replica}, up ${between(status.started, now)}`);
   show("health", ...health(status));
+  show("outage", outageNote(status));
   showRequests(status);
   show("refused", callers(activity.refused, "refused", "Nobody has been refused lately."));
   show("shadow", callers(activity.shadow_refused, "shadow", "Nobody, lately."));
@@ -57,17 +58,33 @@ export function showStatus(status) {
 }
 
 /** @param {Status} status */
-function health({ store, loads, policy_hash, shadow }) {
+function health({ store, outage, loads, policy_hash, shadow }) {
   const up = store.nodes.filter((node) => !node.error).length;
   const redis = `Redis: ${up} of ${counted(store.nodes.length, "node")} up`;
   const pills = [
     pill(up < store.nodes.length ? "refused" : "good", store.nodes.length ? redis : "In memory"),
   ];
+  if (outage) pills.push(pill("refused", "Deciding without Redis"));
+  if (store.nodes.some((node) => node.eviction_policy)) {
+    pills.push(pill("shadow", "Redis may evict counters"));
+  }
   if (!policy_hash) pills.push(pill("refused", "No limits loaded"));
   else if (loads.error) pills.push(pill("refused", "Reload failed"));
   else pills.push(pill("good", "Limits loaded"));
   if (shadow) pills.push(pill("shadow", "Shadow mode: nothing is refused"));
   return pills;
+}
+
+/** @param {Status} status */
+function outageNote({ outage, now }) {
+  if (!outage) return "";
+  const problem = outage.cause === "overloaded" ? "This replica is" : "Redis is";
+  return note(
+    "refused",
+    `${problem} ${outage.cause}: ${outage.error}. In the last ${between(outage.since, now)}, `,
+    `${counted(outage.answered, "request")} got an answer without Redis and ${number(outage.failed)} failed. `,
+    `The latest was ${between(outage.last, now)} ago.`,
+  );
 }
 
 /** @param {Status} status */
@@ -140,6 +157,19 @@ function showAdjustments({ adjustments, adjustment_count, now }) {
   );
 }
 
+/** @param {NodeStatus} node */
+function nodeState({ error, eviction_policy, eviction_error }) {
+  if (error) return span("refused", error);
+  if (eviction_policy) {
+    return span(
+      "shadow",
+      `up, but ${eviction_policy} can lose counters and bans: set maxmemory-policy to noeviction`,
+    );
+  }
+  const unknown = eviction_error ? `; its eviction policy is unknown: ${eviction_error}` : "";
+  return span("", span("good", "up"), span("quiet", unknown));
+}
+
 /** @param {Status} status */
 function showStore({ store, activity }) {
   show("scope", store.nodes.length ? "usage is that of all replicas" : "this replica alone");
@@ -147,7 +177,7 @@ function showStore({ store, activity }) {
     "store",
     table(
       { "Redis node": "", State: "graph" },
-      store.nodes.map((n) => [n.addr, n.error ? span("refused", n.error) : span("good", "up")]),
+      store.nodes.map((n) => [n.addr, nodeState(n)]),
       "Counters are in this replica's memory.",
     ),
     note(

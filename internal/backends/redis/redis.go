@@ -79,6 +79,9 @@ func (s *Store) Stats() backends.Stats {
 	stats := backends.Stats{LostRecords: s.lostRecords.Load()}
 	for _, n := range s.router.Owners() {
 		node := backends.NodeStats{Addr: n.Addr(), Err: n.Err(), HeldRecords: s.backlog.heldFor(n)}
+		eviction := n.Eviction()
+		node.EvictionPolicy = eviction.Policy
+		node.EvictionErr = eviction.Err
 		stats.Nodes = append(stats.Nodes, node)
 	}
 	return stats
