@@ -57,11 +57,12 @@ bench: build
 	@go build -o bin/bench ./loadtest/bench
 	@TESTENV_RLSD="$(CURDIR)/bin/rlsd" bin/bench $(if $(BENCH),--only '$(value BENCH)') $(if $(PEER),--peer "$(PEER)") $(BENCH_FLAGS)
 
-# Measures rlsd through each fault of Redis. BENCH=soak watches its memory under long strain instead.
+# Measures rlsd through each fault of Redis, and with Redis far away, beside PEER if given.
+# BENCH=soak watches its memory under long strain instead.
 bench-faults: build
 	@scripts/install-tools redis-server
 	@go build -o bin/faults ./loadtest/faults
-	@TESTENV_RLSD="$(CURDIR)/bin/rlsd" bin/faults $(if $(BENCH),--only '$(value BENCH)') $(BENCH_FLAGS)
+	@TESTENV_RLSD="$(CURDIR)/bin/rlsd" bin/faults $(if $(BENCH),--only '$(value BENCH)') $(if $(PEER),--peer "$(PEER)") $(BENCH_FLAGS)
 
 # Compares "rlsd ratelimit" with envoyproxy/ratelimit, whose binary is REFERENCE, on generated
 # limits and on the files in the directory LIMITS.

@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"slices"
+	"syscall"
 )
 
 // Fault is something that happens to Redis in production. The tests and the benchmark of
@@ -39,6 +40,20 @@ func Faults() []Fault {
 		{Name: "sentinel-primary-killed", Stage: sentinelFailover(kill)},
 		{Name: "sentinel-primary-frozen", Stage: sentinelFailover(freeze)},
 	}
+}
+
+// FaultsThatKeepData returns the outages after which Redis has all that it had before.
+func FaultsThatKeepData() []Fault {
+	return []Fault{{Name: "frozen", Stage: frozen}, {Name: "stopped", Stage: stopped}}
+}
+
+func stopped(t TB) Outage {
+	s := Redis(t, "--save", "3600 1") // with any schedule, it saves as it stops
+	stop := func() {
+		s.Signal(syscall.SIGTERM)
+		s.Wait()
+	}
+	return Outage{URL: s.URL, Mode: "standalone", Victim: s, Begin: stop, End: s.Restart}
 }
 
 func frozen(t TB) Outage {

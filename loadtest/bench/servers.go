@@ -72,12 +72,11 @@ func (b *bench) startRLSD(kind store) *server {
 func (b *bench) startPeer(kind store, env ...string) *server {
 	tree, err := limitFiles.ReadFile("limits/tree.yaml")
 	b.must(err)
-	dir := filepath.Dir(testenv.WriteFile(b, "tree.yaml", string(tree)))
 
 	if kind == memory {
 		kind = standalone // It has no store of its own.
 	}
-	s := &server{name: "peer", grpc: testenv.FreeAddr(b)}
+	s := &server{name: "peer"}
 	s.redis, _ = b.startRedis(kind)
 	var nodes []string
 	for _, node := range s.redis {
@@ -86,18 +85,8 @@ func (b *bench) startPeer(kind store, env ...string) *server {
 	if kind == cluster {
 		env = append(env, "REDIS_TYPE=CLUSTER", "REDIS_PIPELINE_WINDOW=150us", "REDIS_CLUSTER_PIPELINE_PARALLELISM=8")
 	}
-	s.process = testenv.Start(b, testenv.Command{
-		Path: b.Peer,
-		Env: append(env,
-			"GOGC=800", "REDIS_POOL_SIZE=1", "USE_STATSD=false",
-			"REDIS_SOCKET_TYPE=tcp", "REDIS_URL="+strings.Join(nodes, ","),
-			"RUNTIME_ROOT="+filepath.Dir(dir), "RUNTIME_SUBDIRECTORY=.", "RUNTIME_APPDIRECTORY="+filepath.Base(dir),
-			"RUNTIME_WATCH_ROOT=false",
-			"HOST=127.0.0.1", "PORT="+testenv.Port(testenv.FreeAddr(b)),
-			"GRPC_HOST=127.0.0.1", "GRPC_PORT="+testenv.Port(s.grpc),
-			"DEBUG_HOST=127.0.0.1", "DEBUG_PORT="+testenv.Port(testenv.FreeAddr(b))),
-		Ready: testenv.Listening(s.grpc),
-	})
+	env = append(env, "GOGC=800", "REDIS_POOL_SIZE=1", "REDIS_URL="+strings.Join(nodes, ","))
+	s.process, s.grpc = testenv.RateLimitConfig{Binary: b.Peer, Limits: string(tree), Env: env}.Start(b)
 	return s
 }
 

@@ -3,6 +3,8 @@
 //
 //	make bench-faults
 //	make bench-faults BENCH=cluster BENCH_FLAGS='--rate 5000'
+//	make bench-faults BENCH=count/ BENCH_FLAGS='--long-outage 10s'
+//	make bench-faults BENCH=far/ PEER=path/to/ratelimit
 //	make bench-faults BENCH=soak
 //	make bench-faults BENCH=memory/
 package main
@@ -23,12 +25,15 @@ import (
 
 // settings are the flags of a run.
 type settings struct {
-	Only     *regexp.Regexp `help:"Run the scenarios whose names match. Those of faults start with fault/, the long ones with soak/, and those of large inputs with memory/." default:"^fault/" placeholder:"REGEXP"`
-	Rate     float64        `help:"Calls a second during a fault." default:"2000"`
-	Deadline time.Duration  `help:"The deadline of each call." default:"20ms"`
-	Outage   time.Duration  `help:"Length of a fault that does not end by itself." default:"2s"`
-	Frozen   time.Duration  `help:"Length of soak/redis-frozen." default:"60s"`
-	Keys     int64          `help:"Distinct keys in soak/many-keys." default:"10000000"`
+	Only       *regexp.Regexp `help:"Run the scenarios whose names match. They start with fault/ (answers through each fault), count/ (counts through an outage), far/ (a distant Redis), soak/ (long strain) or memory/ (large inputs)." default:"^(fault|count|far)/" placeholder:"REGEXP"`
+	Rate       float64        `help:"Calls a second during a fault." default:"2000"`
+	Deadline   time.Duration  `help:"The deadline of each call." default:"20ms"`
+	Outage     time.Duration  `help:"Length of a fault that does not end by itself." default:"2s"`
+	LongOutage time.Duration  `help:"Length of the outage in count/." default:"1m"`
+	Far        time.Duration  `help:"Length of each row of far/." default:"6s"`
+	Peer       string         `help:"A binary of envoyproxy/ratelimit to run beside far/drop-in." type:"existingfile" placeholder:"PATH"`
+	Frozen     time.Duration  `help:"Length of soak/redis-frozen." default:"60s"`
+	Keys       int64          `help:"Distinct keys in soak/many-keys." default:"10000000"`
 }
 
 type scenario struct {
@@ -48,7 +53,13 @@ func (s *settings) Run(out io.Writer) error {
 	for _, fault := range testenv.Faults() {
 		scenarios = append(scenarios, scenario{name: "fault/" + fault.Name, run: func(t testenv.TB) { table.measure(t, fault) }})
 	}
+	for _, fault := range testenv.FaultsThatKeepData() {
+		scenarios = append(scenarios, scenario{name: "count/" + fault.Name, run: func(t testenv.TB) { s.measureCounting(t, out, fault) }})
+	}
 	scenarios = append(scenarios,
+		scenario{name: "far/drop-in", run: func(t testenv.TB) { s.measureFarDropIn(t, out) }},
+		scenario{name: "far/serve-12ms", run: func(t testenv.TB) { s.measureFarServe(t, out, 12*time.Millisecond) }},
+		scenario{name: "far/serve-30ms", run: func(t testenv.TB) { s.measureFarServe(t, out, 30*time.Millisecond) }},
 		scenario{name: "soak/redis-frozen", run: func(t testenv.TB) { s.soakFrozen(t, out) }},
 		scenario{name: "soak/many-keys", run: func(t testenv.TB) { s.soakKeys(t, out) }})
 	memory := &memoryTable{out: out}

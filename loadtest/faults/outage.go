@@ -87,9 +87,8 @@ func (o *outageTable) measure(t testenv.TB, fault testenv.Fault) {
 		fmt.Fprintln(o.out, "| Fault | Lasted | Calls | In time | Failed | p99.9 | Degraded | Shared counting resumed after |")
 		fmt.Fprintln(o.out, "| --- | --: | --: | --: | --: | --: | --: | --: |")
 	})
-	percent := func(n int64) float64 { return 100 * float64(n) / float64(result.Calls) }
 	fmt.Fprintf(o.out, "| %s | %.1fs | %d | %.3f%% | %d | %.1fms | %.1f%% | %s |\n", fault.Name, ended.Sub(began).Seconds(), result.Calls,
-		percent(result.Calls-result.Late-result.Errors), result.Errors, result.Latency.P999/1000, percent(result.Degraded), resumed)
+		percent(result.Calls-result.Late-result.Errors, result.Calls), result.Errors, result.Latency.P999/1000, percent(result.Degraded, result.Calls), resumed)
 	for cause, count := range result.Causes {
 		t.Logf("%s: %d calls failed: %s", fault.Name, count, cause)
 	}
