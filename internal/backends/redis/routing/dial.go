@@ -46,6 +46,9 @@ type Connection struct {
 // minDialTimeout leaves a handshake, which is several round trips, the time that it needs.
 const minDialTimeout = 500 * time.Millisecond
 
+// startWait bounds each wait for Redis while a router starts, however long the Timeout is.
+const startWait = time.Second
+
 const byteOrderMark = "\ufeff"
 
 // dialer makes clients that never retry.
@@ -201,6 +204,9 @@ func (d *dialer) check(ctx context.Context) error {
 		o.Password = d.failover.SentinelPassword
 		o.CredentialsProviderContext = nil
 	}
+	o.ContextTimeoutEnabled = true
+	ctx, cancel := context.WithTimeout(ctx, startWait)
+	defer cancel()
 	client := goredis.NewClient(o)
 	defer client.Close()
 	hello := goredis.NewMapStringInterfaceCmd(ctx, "HELLO", 2)

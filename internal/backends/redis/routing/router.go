@@ -16,7 +16,6 @@ import (
 	"sync"
 	"time"
 
-	goredis "github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 )
 
@@ -92,22 +91,6 @@ func (r *Router) sendTo(n *Node, job Job) {
 		return
 	}
 	job.Finish(Result{Fate: NeverRan, Err: ErrUnavailable}) // the router has been closed
-}
-
-// Do runs commands on the owner of a slot, without waiting in its queue or heeding its breaker.
-// If the slot has moved, it runs them once more on the new owner.
-func (r *Router) Do(slot uint16, commands func(*goredis.Client) error) error {
-	owner := r.Owner(slot)
-	err := commands(owner.client.Load())
-	if err == nil || !r.isCluster() {
-		return r.dialer.explain(err)
-	}
-	r.requestRefresh()
-	if addr, moved := goredis.IsMovedError(err); moved {
-		r.moveSlot(slot, completeAddr(addr, owner.addr))
-		err = commands(r.Owner(slot).client.Load())
-	}
-	return r.dialer.explain(err)
 }
 
 func (r *Router) isCluster() bool { return r.config.Connection.Mode == Cluster }

@@ -39,9 +39,18 @@ func (r *Router) startTopology() {
 	for slot := range r.owners {
 		r.owners[slot].Store(first)
 	}
-	if r.isCluster() {
+	if !r.isCluster() {
+		return
+	}
+	refreshed := make(chan struct{})
+	r.workers.Go(func() {
 		r.refresh()
-		r.workers.Go(r.keepRefreshing)
+		close(refreshed)
+		r.keepRefreshing()
+	})
+	select {
+	case <-refreshed:
+	case <-time.After(startWait):
 	}
 }
 
