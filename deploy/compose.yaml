@@ -24,10 +24,15 @@ services:
     network_mode: service:envoy
     read_only: true
     cap_drop: [ALL]
-    volumes: ["../examples:/examples:ro"]
+    volumes:
+      - ../examples:/examples:ro
+      - state:/var/lib/rlsd # for when you take --redis away
     depends_on:
       redis: {condition: service_healthy}
 
   redis:
     image: redis:7.4
     healthcheck: {test: [CMD, redis-cli, ping], interval: 1s}
+
+volumes:
+  state:

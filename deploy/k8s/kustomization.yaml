@@ -6,7 +6,7 @@ kind: Kustomization
 resources: [base]
 
 components:
-  # One store. With neither, a single replica counts in memory.
+  # One store. With neither, a single replica counts in memory and saves to a volume.
   # - redis-cluster
   # - external-redis
 

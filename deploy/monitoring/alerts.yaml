@@ -63,6 +63,19 @@ groups:
         annotations:
           summary: The Redis node {{ $labels.node }} may evict counters and bans. Set its maxmemory-policy to noeviction.
 
+      - alert: RlsdStateUnsaved
+        expr: rlsd_state_unsaved == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its state file, so a restart would lose usage. The log says why."
+
+      - alert: RlsdQuotasEvicted
+        expr: sum by (job) (increase(rlsd_memory_evictions_total{kind!="short"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Long counters or bans were forgotten for lack of room. Raise --max-counters.
+
       - alert: RlsdRedisNodeDown
         expr: max by (job, node) (rlsd_redis_breaker_open) == 1
         for: 2m

@@ -186,3 +186,24 @@ tests:
           - exp_labels: {job: rlsd, severity: warning, domain: "api"}
             exp_annotations:
               summary: Most requests in api are refused, by a flood or by a limit that is too low.
+
+  - interval: 1m
+    input_series:
+      - {series: 'rlsd_state_unsaved{job="rlsd", instance="a"}', values: 0x30 1x30}
+      - {series: 'rlsd_memory_evictions_total{job="rlsd", kind="short"}', values: 0+1000x61}
+      - {series: 'rlsd_memory_evictions_total{job="rlsd", kind="long"}', values: 0x30 1+5x30}
+    alert_rule_test:
+      - {alertname: RlsdStateUnsaved, eval_time: 20m}
+      - {alertname: RlsdQuotasEvicted, eval_time: 20m}
+      - alertname: RlsdStateUnsaved
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {job: rlsd, instance: a, severity: warning}
+            exp_annotations:
+              summary: a cannot write its state file, so a restart would lose usage. The log says why.
+      - alertname: RlsdQuotasEvicted
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {job: rlsd, severity: warning}
+            exp_annotations:
+              summary: Long counters or bans were forgotten for lack of room. Raise --max-counters.

@@ -77,6 +77,9 @@ func TestImageServesUnderBothNamesWithoutPrivileges(t *testing.T) {
 			}
 		}
 		wantOwnedByNobody(t, wantServes(t, "/data/ratelimit/config", testenv.Program(t, "buildah"), inside(container, "rlsd")...))
+		if saved, err := filepath.Glob(filepath.Join(root, "var/lib/rlsd/*.db")); err != nil || len(saved) != 1 {
+			t.Errorf("the state files are %q, want one (%v)", saved, err)
+		}
 	})
 
 	t.Run("ratelimit", func(t *testing.T) {

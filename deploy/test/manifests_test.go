@@ -138,6 +138,9 @@ func (m manifests) pod(t *testing.T, kind, name string, hosts ...string) *pod {
 					Secret    struct {
 						Name string `yaml:"secretName"`
 					}
+					Claim struct {
+						Name string `yaml:"claimName"`
+					} `yaml:"persistentVolumeClaim"`
 				}
 			}
 		}
@@ -152,6 +155,8 @@ func (m manifests) pod(t *testing.T, kind, name string, hosts ...string) *pod {
 	for _, v := range spec.Template.Spec.Volumes {
 		if v.Secret.Name != "" {
 			project(t, p.dirs[v.Name], m.find(t, "Secret", v.Secret.Name).values(t))
+		} else if v.Claim.Name != "" {
+			m.find(t, "PersistentVolumeClaim", v.Claim.Name) // it must exist, and starts empty
 		} else {
 			project(t, p.dirs[v.Name], m.find(t, "ConfigMap", v.ConfigMap.Name).values(t))
 		}

@@ -23,6 +23,7 @@ func TestDeploymentServesReloadsAndDrains(t *testing.T) {
 	url := "http://" + pod.addrs["http"] + "/json"
 	wantFiveAdmitted(t, login, url)
 	must(t, testenv.AnswersOK("http://"+pod.addrs["metrics"]+"/metrics")())
+	process.AwaitLog(`"saving state","file":"` + pod.dirs["state"])
 
 	limits := rendered.find(t, "ConfigMap", "limits").Data
 	run(t, testenv.RLSDBinary(t), "validate", pod.dirs["limits"])

@@ -113,6 +113,9 @@ func TestPrometheusAnswersEveryQueryOfTheDashboard(t *testing.T) {
 
 	exposed := fetch(t, "http://"+server.HTTP+"/metrics", "", nil)
 	promtool(t, exposed, "check", "metrics")
+	withoutRedis := fetch(t, "http://"+testenv.RLSD(t, testenv.WriteFile(t, "limits.yaml", limits)).HTTP+"/metrics", "", nil)
+	promtool(t, withoutRedis, "check", "metrics")
+	exposed += withoutRedis
 	scraped := exposed + fetch(t, "http://"+envoy.Admin+"/stats/prometheus", "", nil)
 	for _, name := range regexp.MustCompile(`(rlsd|envoy)_\w+`).FindAllString(readRepoFile(t, "deploy/monitoring/alerts.yaml"), -1) {
 		if !regexp.MustCompile(`\n` + name + `\b`).MatchString(scraped) {

@@ -7,8 +7,8 @@ spec:
   # The autoscaler owns the number of replicas.
   selector:
     matchLabels: {app.kubernetes.io/name: rlsd}
-  strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  # One pod at a time can have the state file.
+  strategy: {type: Recreate}
   template:
     metadata:
       labels: {app.kubernetes.io/name: rlsd}
@@ -21,6 +21,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65534
         runAsGroup: 65534
+        fsGroup: 65534
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -46,6 +47,8 @@ spec:
             - --admin=127.0.0.1:6070 # for kubectl port-forward and kubectl exec
             - --drain=10s
             - --max-connection-age=5m
+          env:
+            - {name: RLSD_STATE, value: /var/lib/rlsd/state.db}
           ports:
             - {name: grpc, containerPort: 8081}
             - {name: http, containerPort: 8080}
@@ -69,6 +72,9 @@ spec:
           volumeMounts:
             # The whole directory, because Kubernetes never updates a subPath.
             - {name: limits, mountPath: /etc/rlsd/limits, readOnly: true}
+            - {name: state, mountPath: /var/lib/rlsd}
       volumes:
         - name: limits
           configMap: {name: limits}
+        - name: state
+          persistentVolumeClaim: {claimName: rlsd-state}

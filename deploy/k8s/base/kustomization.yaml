@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: rlsd
-resources: [namespace.yaml, deployment.yaml, service.yaml, scaling.yaml, network-policy.yaml]
+resources: [namespace.yaml, deployment.yaml, state.yaml, service.yaml, scaling.yaml, network-policy.yaml]
 
 configMapGenerator:
   - name: limits
