@@ -42,9 +42,11 @@ func (tx *transaction) begin(all *counters, request backends.Request, now algori
 }
 
 func (tx *transaction) load(all *counters, e *entry, isNew bool) *loadedCounter {
-	tx.loaded = append(tx.loaded, loadedCounter{entry: e, isNew: isNew})
+	tx.loaded = tx.loaded[:len(tx.loaded)+1] // begin has made room, and end has cleared it
 	e.Value.loadedAs = uint16(len(tx.loaded))
 	loaded := &tx.loaded[e.Value.loadedAs-1]
+	loaded.entry = e
+	loaded.isNew = isNew
 	all.read(e, &loaded.Counter)
 	return loaded
 }

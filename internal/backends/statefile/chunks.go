@@ -10,6 +10,7 @@ import (
 
 // restore gives store every chunk, and returns their total size.
 func (f *File) restore(store *memory.Store) (size int, err error) {
+	defer f.releasePages()
 	err = f.db.View(func(tx *bbolt.Tx) error {
 		return store.Restore(func(yield func([]byte) bool) {
 			cursor := tx.Bucket(countersBucket).Cursor()
@@ -26,6 +27,7 @@ func (f *File) restore(store *memory.Store) (size int, err error) {
 
 // appendChunks adds chunks to the end of the log, all or none.
 func (f *File) appendChunks(chunks [][]byte) error {
+	defer f.releasePages()
 	return f.db.Update(func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(countersBucket)
 		bucket.FillPercent = 1 // keys only rise, so a page needs no room for later ones
@@ -44,6 +46,7 @@ func (f *File) appendChunks(chunks [][]byte) error {
 
 // keepLastChunks removes all chunks but the newest few.
 func (f *File) keepLastChunks(count int) error {
+	defer f.releasePages()
 	return f.db.Update(func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(countersBucket)
 		oldest, _ := bucket.Cursor().First()

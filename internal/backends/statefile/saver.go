@@ -115,6 +115,9 @@ func (s *Saver) saveChanges() {
 }
 
 // compact appends every counter and then removes what came before. The log is valid at each step.
+//
+// Changes are saved meanwhile, but only while they have not written more than the compaction has.
+// Otherwise, under a load that keeps the saver busy, it would not end and the file would grow.
 func (s *Saver) compact() {
 	s.newChunks = 0
 	sizeBefore := s.logSize
@@ -122,8 +125,12 @@ func (s *Saver) compact() {
 	s.store.SaveAll(func(chunk []byte) {
 		s.compactSize += len(chunk)
 		s.add(chunk)
+		changesSize := s.logSize + s.batchSize - sizeBefore - s.compactSize
+		if changesSize > s.compactSize {
+			return
+		}
 		select {
-		case <-s.ticker.C: // changes do not wait for the end
+		case <-s.ticker.C:
 			s.saveChanges()
 		default:
 		}

@@ -11,7 +11,7 @@ const (
 	protectedPart = 10
 
 	// A victim is chosen from between minSamples and maxSamples random entries.
-	minSamples = 8
+	minSamples = 4
 	maxSamples = 128
 )
 
