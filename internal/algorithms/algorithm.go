@@ -28,6 +28,8 @@ type algorithmTraits struct {
 	restarts bool
 	// queues means that an admitted take has to wait for its turn.
 	queues bool
+	// keepsLog means that a counter has a Log, which its readings only sum up.
+	keepsLog bool
 	arithmetic
 }
 
@@ -35,7 +37,7 @@ type algorithmTraits struct {
 var algorithms [AlgorithmCount]algorithmTraits = [...]algorithmTraits{
 	FixedWindow:   {name: "fixed_window", maxCount: MaxCount, restarts: true, arithmetic: &fixedWindow{}},
 	SlidingWindow: {name: "sliding_window", maxCount: MaxCount, arithmetic: &slidingWindow{}},
-	SlidingLog:    {name: "sliding_log", maxCount: MaxLogCount, arithmetic: &slidingLog{}},
+	SlidingLog:    {name: "sliding_log", maxCount: MaxLogCount, keepsLog: true, arithmetic: &slidingLog{}},
 	TokenBucket:   {name: "token_bucket", maxCount: MaxCount, isBucket: true, arithmetic: &bucket{}},
 	LeakyBucket:   {name: "leaky_bucket", maxCount: MaxCount, isBucket: true, queues: true, arithmetic: &bucket{}},
 }
@@ -52,6 +54,8 @@ type arithmetic interface {
 	refund(c *Counter, l *Limit, cost int64, now Micros)
 	// undo gives back the take that ch.Mark names, if it still counts.
 	undo(c *Counter, ch *Charge, now Micros)
+	// backfill adds a cost above zero where ch.Mark says, if it still counts there.
+	backfill(c *Counter, ch *Charge, now Micros)
 	// startFrom gives an unused counter the usage of another.
 	startFrom(c, other *Counter)
 	// read fills in the State of r, which has its Verdict.
@@ -95,6 +99,9 @@ func (a Algorithm) String() string { return algorithms[a].name }
 
 // IsBucket reports whether a refills continuously and has a Burst.
 func (a Algorithm) IsBucket() bool { return algorithms[a].isBucket }
+
+// Restarts reports whether all usage lapses at the end of a window.
+func (a Algorithm) Restarts() bool { return algorithms[a].restarts }
 
 // Queues reports whether an admitted take has to wait for its turn.
 func (a Algorithm) Queues() bool { return algorithms[a].queues }

@@ -30,6 +30,20 @@ func (b *Ban) strike(l *Limit, now Micros) bool {
 	return true
 }
 
+// pardon takes back a strike that was counted at some moment, and reports whether there was one.
+// A ban that has begun since then needed that strike, so it is lifted.
+func (b *Ban) pardon(l *Limit, struck, now Micros) bool {
+	switch {
+	case b.End-b.Length >= struck:
+		*b = Ban{Strikes: max(l.BanAfter-1, 0), StrikesEnd: now + l.Period}
+	case b.Strikes > 0:
+		b.Strikes--
+	default:
+		return false
+	}
+	return true
+}
+
 // rewind starts the strikes and the ban again from now if the clock has stepped back since they
 // began, and reports whether it did.
 func (b *Ban) rewind(l *Limit, now Micros) bool {

@@ -137,6 +137,11 @@ func (*bucket) undo(c *Counter, ch *Charge, now Micros) {
 	c.Changed = true
 }
 
+func (b *bucket) backfill(c *Counter, ch *Charge, now Micros) {
+	b.add(c, ch, now)
+	c.Changed = true
+}
+
 func (*bucket) startFrom(c, other *Counter) { c.State = other.State }
 
 func (*bucket) read(c *Counter, _ *Charge, r *Reading) { r.State = c.State }

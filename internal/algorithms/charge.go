@@ -17,7 +17,7 @@ type Charge struct {
 	Need int64
 	// MaxWait, unless zero, refuses a take whose turn in a leaky bucket is further off.
 	MaxWait Micros
-	// Mark tells an Undo what to give back. [Charge.Undo] sets it.
+	// Mark names the window, entry or moment that an Undo, a Backfill or a Pardon is about.
 	Mark Micros
 }
 
@@ -25,6 +25,13 @@ type Charge struct {
 func (ch *Charge) TakesTurn() bool {
 	op := ch.Op.Traits()
 	return ch.Limit.Algorithm.Queues() && op.Deferred && !op.Forced && ch.Cost > 0
+}
+
+// EarnsStrike reports whether ch, if it does not fit, counts toward a ban. A cost that could never
+// have fitted says nothing about the caller's pace.
+func (ch *Charge) EarnsStrike() bool {
+	l := &ch.Limit
+	return l.Ban > 0 && l.BanAfter > 0 && ch.Op.Traits().Deferred && ch.Need <= l.Capacity()
 }
 
 // MaxWaitOf returns the MaxWait for a caller that can wait for d. It rounds down to a millisecond,
@@ -57,4 +64,17 @@ type Reading struct {
 func (ch *Charge) Undo(r *Reading) Charge {
 	mark := ch.Limit.Algorithm.arithmetic().mark(&r.State, &ch.Limit)
 	return Charge{Limit: ch.Limit, Op: Undo, Cost: ch.Cost, Mark: mark}
+}
+
+// Pardon returns the charge that takes back the strike of ch, which did not fit with reading r.
+func (ch *Charge) Pardon(r *Reading) Charge { return Charge{Limit: ch.Limit, Op: Pardon, Mark: r.Now} }
+
+// Backfill returns the charge that adds a cost as of an earlier moment. A bucket does not go by the
+// moment, so its cost must be only what has not been refilled since.
+func (l *Limit) Backfill(cost int64, at Micros) Charge {
+	mark := at
+	if l.Algorithm.Restarts() {
+		mark = l.WindowEnd(at)
+	}
+	return Charge{Limit: *l, Op: Backfill, Cost: cost, Mark: mark}
 }

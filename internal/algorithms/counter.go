@@ -24,7 +24,7 @@ type Counter struct {
 const everything = 2 * MaxCost
 
 // Check is the first step of a charge. It brings the counter up to now and returns the verdict.
-// An op that adds no cost is carried out here.
+// An op that is not judged is carried out here.
 func (c *Counter) Check(ch *Charge, now Micros) Verdict {
 	arithmetic := ch.Limit.Algorithm.arithmetic()
 	arithmetic.advance(c, ch, now)
@@ -48,6 +48,14 @@ func (c *Counter) Check(ch *Charge, now Micros) Verdict {
 		c.unban()
 	case Unban:
 		c.unban()
+	case Backfill:
+		if ch.Cost > 0 {
+			arithmetic.backfill(c, ch, now)
+		}
+	case Pardon:
+		if c.Ban.pardon(&ch.Limit, ch.Mark, now) {
+			c.Changed = true
+		}
 	}
 	return Fits
 }
@@ -56,7 +64,7 @@ func (c *Counter) Check(ch *Charge, now Micros) Verdict {
 // counter. Only a deferred op needs to know whether its request was admitted.
 func (c *Counter) Commit(ch *Charge, verdict Verdict, admitted bool, now Micros, r *Reading) {
 	arithmetic := ch.Limit.Algorithm.arithmetic()
-	kept := ch.Op.Traits().keepsCost(verdict, admitted)
+	kept := ch.Op.Traits().KeepsCost(verdict, admitted)
 	if kept && ch.Cost > 0 {
 		arithmetic.add(c, ch, now)
 		c.Changed = true
@@ -106,9 +114,7 @@ func (c *Counter) judge(ch *Charge, now Micros) Verdict {
 	if usage+ch.Need <= l.Capacity() && !c.turnIsLate(ch) {
 		return Fits
 	}
-	// A cost that could never have fitted says nothing about the caller's pace.
-	earnsStrike := l.Ban > 0 && ch.Op.Traits().Deferred && ch.Need <= l.Capacity()
-	if !earnsStrike {
+	if !ch.EarnsStrike() {
 		return Over
 	}
 	c.Changed = true

@@ -89,6 +89,38 @@ func (g *Log) add(l *Limit, cost int64, now Micros) {
 	g.entries[g.Len()-1].sum += cost
 }
 
+// maxShifted bounds the entries that one insert rewrites, since a script blocks Redis meanwhile.
+const maxShifted = 1024
+
+// insert adds a cost as of any moment. The cost joins a later entry if the log is full, or if
+// its place is too far back.
+func (g *Log) insert(l *Limit, cost int64, at Micros) {
+	cost = min(cost, MaxCost-g.total())
+	if cost <= 0 || at >= g.newest() {
+		g.add(l, cost, at)
+		return
+	}
+	place := g.firstFrom(at)
+	isNear := g.Len()-place <= maxShifted
+	if !isNear {
+		place = g.Len() - maxShifted
+	} else if g.entries[place].at != at && g.Len() <= int(l.Count) {
+		g.entries = slices.Insert(g.entries, place, entry{at: at, sum: g.sumBefore(place)})
+	}
+	for i := place; i < g.Len(); i++ {
+		g.entries[i].sum += cost
+	}
+}
+
+// Coarsen merges the newest entry into the one before, at the later time, if both are in the same
+// slice of the period. After each charge, it keeps a log to a few entries.
+func (g *Log) Coarsen(l *Limit) {
+	last := g.Len() - 1
+	if last > 0 && l.SameSlice(g.entries[last-1].at, g.entries[last].at) {
+		g.entries = slices.Delete(g.entries, last-1, last)
+	}
+}
+
 // trimTo takes cost off the newest entries until total is left.
 func (g *Log) trimTo(total int64) {
 	if total == 0 {

@@ -27,6 +27,13 @@ func (*fixedWindow) undo(c *Counter, ch *Charge, _ Micros) {
 	}
 }
 
+func (a *fixedWindow) backfill(c *Counter, ch *Charge, now Micros) {
+	if c.At == ch.Mark {
+		a.add(c, ch, now)
+		c.Changed = true
+	}
+}
+
 func (*fixedWindow) startFrom(c, other *Counter) { c.State = other.State }
 
 func (*fixedWindow) read(c *Counter, _ *Charge, r *Reading) { r.State = c.State }

@@ -36,7 +36,8 @@ type Limit struct {
 	Calendar *Calendar
 
 	// Ban is how long a counter is refused outright once it has refused BanAfter takes
-	// within one Period. Zero means no bans.
+	// within one Period. A Ban of zero means no bans. With a BanAfter of zero a ban stands, but
+	// refusals do not count toward another.
 	Ban      Micros
 	BanAfter int64
 	// BanMax, if set, doubles a ban that starts within BanMax of the last one's end, up to
@@ -58,4 +59,24 @@ func (l *Limit) WindowEnd(now Micros) Micros {
 		return l.Calendar.Edge(now, 1)
 	}
 	return now - now%l.Period + l.Period
+}
+
+// LapsesAt returns when a cost that was charged at some moment stops counting in a window or log.
+func (l *Limit) LapsesAt(charged Micros) Micros {
+	if l.Algorithm.Restarts() {
+		return l.WindowEnd(charged)
+	}
+	return charged + l.Period
+}
+
+// slicesPerPeriod is how finely a replica keeps the times of costs that Redis does not have.
+const slicesPerPeriod = 32
+
+// SameSlice reports whether costs charged at two moments may be kept as one, at the later moment.
+// They then count for a thirty-second of a period too long at most, and in the right window.
+func (l *Limit) SameSlice(a, b Micros) bool {
+	if l.Algorithm.Restarts() {
+		return l.WindowEnd(a) == l.WindowEnd(b)
+	}
+	return a*slicesPerPeriod/l.Period == b*slicesPerPeriod/l.Period
 }

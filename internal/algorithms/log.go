@@ -6,6 +6,19 @@ package algorithms
 // time of the entry whose expiry makes room for it.
 type slidingLog struct{}
 
+// The Details of a log's reading. All are zero if the log is empty.
+const (
+	// oldestDetail is the time of the oldest entry.
+	oldestDetail = iota
+	// sumDetail is the running sum, modulo sumWrap. Only the difference of two has a meaning.
+	sumDetail
+	// shortfallDetail is the cost that expires by Carry. Only a [Snapshot] has it.
+	shortfallDetail
+)
+
+// sumWrap is where the running sums of a stored log start again from zero.
+const sumWrap = 1 << 52
+
 func (*slidingLog) advance(c *Counter, ch *Charge, now Micros) {
 	if steppedBack(c.Log.newest(), &ch.Limit, now) {
 		c.Log = logOf(c.Log.total(), now)
@@ -32,6 +45,15 @@ func (*slidingLog) undo(c *Counter, ch *Charge, _ Micros) {
 	}
 }
 
+func (*slidingLog) backfill(c *Counter, ch *Charge, now Micros) {
+	at := min(ch.Mark, now)
+	if at > now-ch.Limit.Period {
+		c.Log.insert(&ch.Limit, ch.Cost, at)
+		c.Used = c.Log.total()
+		c.Changed = true
+	}
+}
+
 // startFrom makes one entry of the other log, which may be too long to duplicate.
 func (*slidingLog) startFrom(c, other *Counter) {
 	c.Log = logOf(other.Used, other.Log.newest())
@@ -41,6 +63,10 @@ func (*slidingLog) startFrom(c, other *Counter) {
 func (*slidingLog) read(c *Counter, ch *Charge, r *Reading) {
 	r.Used = c.Used
 	r.At = c.Log.newest()
+	if c.Used > 0 {
+		r.Details[oldestDetail] = int64(c.Log.entries[0].at)
+		r.Details[sumDetail] = c.Log.sumBefore(c.Log.Len()) & (sumWrap - 1)
+	}
 	if r.Verdict != Fits {
 		r.Carry = int64(c.Log.frees(c.Used + ch.Need - ch.Limit.Count))
 	}

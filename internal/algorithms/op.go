@@ -25,6 +25,11 @@ const (
 	Reset
 	// Unban forgets any ban.
 	Unban
+	// Backfill adds a cost that was admitted earlier, where Mark says that it belongs. It adds
+	// nothing if that window or entry has passed.
+	Backfill
+	// Pardon takes back the strike that a take earned at Mark, and any ban that has begun since.
+	Pardon
 
 	// OpCount is the number of ops.
 	OpCount = iota
@@ -39,25 +44,27 @@ type OpTraits struct {
 	Deferred bool
 	// Forced means that the cost is kept even if it does not fit.
 	Forced bool
-	// MakesRoom means that a counter which refused may admit afterwards.
-	MakesRoom bool
-	// OutlivesCaller means that the charge must reach the store even if nobody waits for it.
-	OutlivesCaller bool
+	// GivesBack means that the cost is taken off the usage.
+	GivesBack bool
+	// Clears means that it is an operator's, and makes the counter forget something.
+	Clears bool
 	// ReadOnly means that the counter is left as it was.
 	ReadOnly bool
 }
 
 // The type makes a missing row a compile error.
 var opTraits [OpCount]OpTraits = [...]OpTraits{
-	Take:    {Name: "take", Judged: true, Deferred: true},
-	Track:   {Name: "track", Judged: true, Deferred: true, Forced: true},
-	Record:  {Name: "record", Judged: true, Forced: true, OutlivesCaller: true},
-	Peek:    {Name: "peek", Judged: true, ReadOnly: true},
-	Refund:  {Name: "refund", MakesRoom: true, OutlivesCaller: true},
-	Undo:    {Name: "undo", MakesRoom: true, OutlivesCaller: true},
-	Inspect: {Name: "inspect", ReadOnly: true},
-	Reset:   {Name: "reset", MakesRoom: true},
-	Unban:   {Name: "unban", MakesRoom: true},
+	Take:     {Name: "take", Judged: true, Deferred: true},
+	Track:    {Name: "track", Judged: true, Deferred: true, Forced: true},
+	Record:   {Name: "record", Judged: true, Forced: true},
+	Peek:     {Name: "peek", Judged: true, ReadOnly: true},
+	Refund:   {Name: "refund", GivesBack: true},
+	Undo:     {Name: "undo", GivesBack: true},
+	Inspect:  {Name: "inspect", ReadOnly: true},
+	Reset:    {Name: "reset", Clears: true},
+	Unban:    {Name: "unban", Clears: true},
+	Backfill: {Name: "backfill"},
+	Pardon:   {Name: "pardon"},
 }
 
 // Traits returns the traits of op, which are read-only.
@@ -68,8 +75,8 @@ func (op Op) String() string { return opTraits[op].Name }
 // MayAdd reports whether the op can add its cost to a counter.
 func (t *OpTraits) MayAdd() bool { return t.Deferred || t.Forced }
 
-// keepsCost reports whether a charge adds its cost to its counter.
-func (t *OpTraits) keepsCost(verdict Verdict, admitted bool) bool {
+// KeepsCost reports whether a judged charge adds its cost to its counter.
+func (t *OpTraits) KeepsCost(verdict Verdict, admitted bool) bool {
 	if !t.Deferred {
 		return t.Forced
 	}

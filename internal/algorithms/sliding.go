@@ -58,6 +58,14 @@ func (w window) cutoffFor(room int64) Micros {
 	return w.last - Micros(stillIn)
 }
 
+// with returns w and a cost that was charged at any moment in it.
+func (w window) with(cost int64, at Micros) window {
+	if w.cost == 0 {
+		return window{cost: cost, first: at, last: at}
+	}
+	return window{cost: min(w.cost+cost, MaxCost), first: min(w.first, at), last: max(w.last, at)}
+}
+
 // without returns the part of w after cutoff, less a cost.
 func (w window) without(cost int64, cutoff Micros) window {
 	left := w.costAfter(cutoff) - cost
@@ -133,6 +141,20 @@ func (*slidingWindow) undo(c *Counter, ch *Charge, now Micros) {
 	case c.At - ch.Limit.Period:
 		c.refundPrevious(ch.Cost, now-ch.Limit.Period)
 	}
+}
+
+func (*slidingWindow) backfill(c *Counter, ch *Charge, now Micros) {
+	period := ch.Limit.Period
+	at := min(ch.Mark, now)
+	switch {
+	case at >= c.At-period:
+		c.setCurrent(c.current().with(ch.Cost, at))
+	case at > now-period:
+		c.setPrevious(c.previous().with(ch.Cost, at))
+	default:
+		return
+	}
+	c.Changed = true
 }
 
 func (*slidingWindow) startFrom(c, other *Counter) { c.State = other.State }

@@ -33,17 +33,39 @@ type Charge struct {
 	// under Key is not in the store, it starts with that counter's usage.
 	StartFrom keys.Key
 	algorithms.Charge
+	// Fallback says what decides the charge if the store does not. Apply changes it to the one
+	// that did, if another was called for.
+	Fallback Fallback
 	Hints
 	Outcome
 }
+
+// Fallback is what decides a charge that Redis has not answered. Whichever it is, a cost that is
+// admitted or billed reaches Redis later.
+type Fallback uint8
+
+const (
+	// Fail leaves the request without an answer.
+	Fail Fallback = iota
+	// UseCopy goes by the replica's copy of the counter.
+	UseCopy
+	// Admit says that the charge fits.
+	Admit
+	// Refuse says that it does not.
+	Refuse
+)
 
 // Outcome is what became of a charge.
 type Outcome struct {
 	// Reading is valid unless Source is Unread.
 	algorithms.Reading
 	Source Source
-	// Err is why the store gave no answer. The charge may have been kept even so.
+	// Err is why Redis gave no answer. The Fallback has then set the verdict.
 	Err error
+	// MayHaveRun is set beside an Err unless the charge surely changed nothing.
+	MayHaveRun bool
+	// Late is set beside an Err if the charge was still under way.
+	Late Late
 }
 
 // Source is where a reading came from.
@@ -55,9 +77,10 @@ const (
 	Unread Source = iota
 	// Stored means that the store answered.
 	Stored
-	// Remembered means that the counter refused such a charge earlier, and it is too soon
-	// for that to have changed by itself.
-	Remembered
+	// Copied means that the replica's copy of the counter answered.
+	Copied
+	// Guessed is Copied, with a guess at what other replicas have admitted without Redis.
+	Guessed
 )
 
 // Admission returns what the verdicts so far make of r. A charge with none counts as fitting.
@@ -71,3 +94,6 @@ func (r Request) Admission() algorithms.Admission {
 
 // Refused reports whether the verdicts so far refuse r.
 func (r Request) Refused() bool { return !r.Admission().Admits() }
+
+// UndoRequest returns the request that gives back ch, which has been kept.
+func (ch *Charge) UndoRequest() Request { return Request{{Key: ch.Key, Charge: ch.Undo(&ch.Reading)}} }

@@ -55,6 +55,25 @@ func randomCharge(r *rand.Rand, c counter) backends.Charge {
 	return ch
 }
 
+// randomUnsent returns a pardon and some backfills, for moments in the last period and a half.
+func randomUnsent(r *rand.Rand, c counter, now alg.Micros) backends.Request {
+	earlier := func() alg.Micros { return now - pick(r, 0, below(r, c.limit.Period/10), below(r, c.limit.Period*3/2)) }
+	request := backends.Request{{Key: c.key, Charge: alg.Charge{Limit: c.limit, Op: alg.Pardon, Mark: earlier()}}}
+	for range 1 + r.IntN(4) {
+		request = append(request, backends.Charge{Key: c.key, Charge: c.limit.Backfill(randomCharge(r, c).Cost, earlier())})
+	}
+	return request
+}
+
+// sameOutcome leaves out the running sum of a log, which each store starts where it likes.
+func sameOutcome(a, b *backends.Charge) bool {
+	x, y := a.Outcome, b.Outcome
+	if a.Limit.Algorithm == alg.SlidingLog {
+		x.Details[1], y.Details[1] = 0, 0
+	}
+	return x == y
+}
+
 // Go and Lua are given the same batches of requests. Keys are deleted as the clock passes their
 // expiry, so one that expires too soon shows as a difference.
 func TestGoAndLuaAgreeAndWaitingAsToldSucceeds(t *testing.T) {
@@ -79,7 +98,7 @@ func TestGoAndLuaAgreeAndWaitingAsToldSucceeds(t *testing.T) {
 			inLua.Apply(t.Context(), twins)
 			for i, request := range batch {
 				for j, got := range request {
-					if got.Outcome != twins[i][j].Outcome {
+					if !sameOutcome(&got, &twins[i][j]) {
 						t.Fatalf("seed %d: %+v\n Go: %+v\nLua: %+v", seed, got.Charge, got.Outcome, twins[i][j].Outcome)
 					}
 				}
@@ -113,6 +132,18 @@ func TestGoAndLuaAgreeAndWaitingAsToldSucceeds(t *testing.T) {
 			for _, ch := range slices.Concat(batch...) {
 				if ch.Kept && ch.Op == alg.Take {
 					undos = append(undos, backends.Charge{Key: ch.Key, Charge: ch.Undo(&ch.Reading)})
+				}
+			}
+
+			if r.IntN(3) == 0 {
+				got := randomUnsent(r, *c, origin+alg.Micros(now.offset.Load()))
+				twin := slices.Clone(got)
+				inGo.Apply(t.Context(), []backends.Request{got})
+				inLua.Deliver([]backends.Delivery{{Receipt: key("tag", "receipt"), Number: int64(1 + step), Charges: twin}})
+				for i := range got {
+					if !sameOutcome(&got[i], &twin[i]) {
+						t.Fatalf("seed %d: %+v\n Go: %+v\nLua: %+v", seed, got[i].Charge, got[i].Outcome, twin[i].Outcome)
+					}
 				}
 			}
 

@@ -1,45 +1,57 @@
 package backends
 
-import "time"
+import (
+	"context"
+	"errors"
+	"time"
 
-// Remote is a store across a network, whose answers can be late or lost. A feature such as a cache
-// wraps one: it sees requests in Apply, may set their [Hints], and learns from every [Report].
-type Remote interface {
-	Store
-
-	// Observe has report called once for every charge that the store has tried to send, undos of
-	// its own included, when that charge's fate is final. If the caller of Apply is still waiting,
-	// that is before Apply returns. The report of a charge that outlives its caller comes
-	// whenever the store is done with it.
-	//
-	// Observe is called before the first Apply. Report is called from many goroutines. It must
-	// not block, call the store, or change or keep the Charges.
-	Observe(report func(Report))
-}
-
-// Report is what became of some charges of one request.
-type Report struct {
-	// Charges have their readings if the Fate is Answered.
-	Charges []Charge
-	Fate    Fate
-	// The store read its clock for those readings between Sent and Received.
-	Sent, Received time.Time
-}
-
-// Fate says whether a remote store applied a charge.
-type Fate uint8
-
-const (
-	// Answered means that the charge was applied.
-	Answered Fate = iota
-	// NeverRan means that the charge surely was not, and will not be. It is safe to send it again.
-	NeverRan
-	// MayHaveRun means that nobody knows.
-	MayHaveRun
+	"github.com/rlsd/rlsd/internal/keys"
 )
 
-// Hints are what a wrapper expects of a charge. They let a remote store save work, and it may
-// ignore them.
+// Remote is counters across a network, whose answers can be late or lost. Package copies makes a
+// [Store] of one.
+type Remote interface {
+	// Apply is that of a [Store], but for two things. It has no use for a Fallback: a charge with
+	// an error has no verdict. And it undoes nothing, so a refused request may have been kept in
+	// some shards.
+	Apply(ctx context.Context, requests []Request)
+
+	// Deliver applies deliveries, and waits until every charge has its final outcome.
+	Deliver(deliveries []Delivery)
+	// Shard returns what the keys of one delivery have in common.
+	Shard(key keys.Key) keys.Tag
+
+	// Announce puts up a replica's announcement for a time, in place of its last, and returns those
+	// of all the replicas. A time of zero takes it down.
+	Announce(ctx context.Context, replica, announcement string, ttl time.Duration) ([]string, error)
+}
+
+// ErrTimeout means that the caller could not wait for an answer. Unlike other errors, it does not
+// say that the store has failed.
+var ErrTimeout = errors.New("no answer from Redis in time")
+
+// Late is a charge that was still under way when its caller stopped waiting.
+type Late interface {
+	// Then has follow called once with the final outcome, perhaps before Then returns. It is
+	// called once at most, and follow must not block.
+	Then(follow func(Outcome))
+}
+
+// ReceiptTTL is how long a remote store remembers a delivery.
+const ReceiptTTL = 10 * time.Minute
+
+// Delivery is charges that are safe to send again: they are applied in one step, and only if the
+// store has no receipt for them. Otherwise they only read their counters. None of them is judged.
+type Delivery struct {
+	// Receipt has the shard as its tag, and names the sender. The store keeps the last Number there.
+	Receipt keys.Key
+	// Number is greater than that of any earlier delivery with this Receipt.
+	Number  int64
+	Charges Request
+}
+
+// Hints are what a replica's copy expects of a charge. They let a remote store save work, and it
+// may ignore them.
 type Hints struct {
 	// RefusedLately means that the counter probably has no room.
 	RefusedLately bool

@@ -32,6 +32,6 @@ type NodeStats struct {
 	EvictionErr error
 	// Err is why the node's breaker is open, or nil.
 	Err error
-	// HeldRecords is the number of charges waiting for the node to return.
+	// HeldRecords is the number of charges on its counters that are unsent.
 	HeldRecords int
 }

@@ -12,9 +12,9 @@ import (
 
 	alg "github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/copies"
 	"github.com/rlsd/rlsd/internal/backends/memory"
 	"github.com/rlsd/rlsd/internal/backends/redis"
-	"github.com/rlsd/rlsd/internal/backends/refusals"
 	"github.com/rlsd/rlsd/internal/keys"
 	"github.com/rlsd/rlsd/internal/testenv"
 )
@@ -50,9 +50,7 @@ func connect(t testing.TB, mode redis.Mode, prefix string, now func() time.Time)
 	if now == nil {
 		now = time.Now
 	}
-	cached := refusals.Wrap(remote, now)
-	t.Cleanup(cached.Close)
-	return cached
+	return copies.New(remote, 10_000, now, zap.NewNop())
 }
 
 func connectUnwrapped(t testing.TB, mode redis.Mode, prefix string, now func() time.Time) *redis.Store {

@@ -12,6 +12,10 @@ import (
 // banSlack is how long after its end an operator's ban is sure to be gone from every replica.
 const banSlack = time.Second
 
+// maxGuessedWait is the longest wait after a refusal by a guess. Redis may be back by then, and have
+// room, so nobody should be sent away for the rest of the month.
+const maxGuessedWait = time.Minute
+
 // admit completes the statuses, and gives the answer. An action decides if there is one.
 // Otherwise the charges do, by the same [algorithms.Admission] that the store has gone by.
 func (dec *Decision) admit(shadow bool) {
@@ -58,6 +62,9 @@ func (s *Status) read(ch *backends.Charge) {
 	if s.Counted {
 		s.Answer = ch.Answer(&ch.Reading)
 		s.Remaining = max(s.Remaining-s.Headroom(), 0)
+	}
+	if ch.Source == backends.Guessed && ch.Verdict != algorithms.Banned {
+		s.RetryAfter = min(s.RetryAfter, maxGuessedWait)
 	}
 	switch {
 	case ch.Verdict == algorithms.Fits:

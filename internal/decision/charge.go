@@ -11,11 +11,11 @@ import (
 )
 
 // charge makes the store's request for each decision that touches a counter.
-func (b *Batch) charge(turn turnLimit) {
+func (b *Batch) charge(turn turnLimit, onFailure descriptors.OnFailure) {
 	b.requests = b.requests[:0]
 	for i := range b.Decisions {
 		dec := &b.Decisions[i]
-		dec.charge(turn)
+		dec.charge(turn, onFailure)
 		if len(dec.charges) > 0 {
 			b.deferred.addToNeeds(dec.charges)
 			b.requests = append(b.requests, dec.charges)
@@ -23,7 +23,7 @@ func (b *Batch) charge(turn turnLimit) {
 	}
 }
 
-func (dec *Decision) charge(turn turnLimit) {
+func (dec *Decision) charge(turn turnLimit, onFailure descriptors.OnFailure) {
 	dec.charges = slices.Grow(dec.charges[:0], len(dec.Statuses)) // it must not move, since statuses point into it
 	for i := range dec.Statuses {
 		s := &dec.Statuses[i]
@@ -32,6 +32,7 @@ func (dec *Decision) charge(turn turnLimit) {
 		}
 		dec.charges = append(dec.charges, backends.Charge{Key: s.Key, StartFrom: s.StartFrom})
 		s.charge = &dec.charges[len(dec.charges)-1]
+		s.charge.Fallback = fallbackFor(s.Rule, dec.action, onFailure)
 
 		ch := &s.charge.Charge
 		ch.Limit = s.Limit

@@ -1,5 +1,5 @@
-// Package decision is the one path from a request to its answer: match, charge, fall back,
-// admit. It knows neither protobuf nor Redis.
+// Package decision is the one path from a request to its answer: match, charge, admit.
+// It knows neither protobuf nor Redis.
 package decision
 
 import (
@@ -31,8 +31,6 @@ type Options struct {
 
 	// OnFailure applies to the rules that do not choose for themselves.
 	OnFailure descriptors.OnFailure
-	// Local has the counters of `on_failure: local`.
-	Local backends.Store
 	// MaxInFlight, unless zero, bounds the calls that wait for the store or for a turn. Others
 	// are decided at once, as if the store had failed.
 	MaxInFlight int
@@ -111,16 +109,15 @@ func (d *Decider) Decide(ctx context.Context, b *Batch) {
 
 	b.env = d.Env()
 	b.match(d.policy.Load())
-	b.charge(turn)
+	b.charge(turn, d.options.OnFailure)
 	if len(b.requests) > 0 {
 		d.store.Apply(storeCtx, b.requests)
-		d.fallBack(storeCtx, b)
 	}
 	var wait time.Duration
 	for i := range b.Decisions {
+		b.Decisions[i].noteFailures(overloaded)
 		b.Decisions[i].admit(d.options.Shadow)
 		wait = max(wait, b.Decisions[i].Wait)
-		b.Decisions[i].noteFailure(overloaded)
 	}
 
 	d.observe(ctx, b)

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/rlsd/rlsd/internal/backends"
-	"github.com/rlsd/rlsd/internal/backends/memory"
 	"github.com/rlsd/rlsd/internal/decision"
 	"github.com/rlsd/rlsd/internal/descriptors"
 	"github.com/rlsd/rlsd/internal/testenv/policytest"
@@ -12,8 +11,8 @@ import (
 
 // withFiveDown returns a decider whose store fails for the limits with a count of 5.
 func withFiveDown(t *testing.T, file string, choice descriptors.OnFailure) *decision.Decider {
-	store := partlyDown{healthy: memory.New(10, frozenClock), isDown: func(ch *backends.Charge) bool { return ch.Limit.Count == 5 }}
-	d := decision.New(store, decision.Options{OnFailure: choice, Local: memory.New(10, frozenClock)})
+	store, _ := partlyDown(frozenClock, func(ch *backends.Charge) bool { return ch.Limit.Count == 5 })
+	d := decision.New(store, decision.Options{OnFailure: choice})
 	d.SetPolicy(policytest.Load(t, file))
 	return d
 }

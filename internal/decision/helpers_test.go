@@ -1,13 +1,15 @@
 package decision_test
 
 import (
-	"context"
-	"errors"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/copies"
 	"github.com/rlsd/rlsd/internal/decision"
 	"github.com/rlsd/rlsd/internal/descriptors"
+	"github.com/rlsd/rlsd/internal/testenv/remotetest"
 )
 
 func frozenClock() time.Time { return time.Unix(1e9, 0) }
@@ -17,34 +19,9 @@ func frozen(policy *descriptors.Policy) *decision.Decider {
 	return decision.InMemory(policy, frozenClock)
 }
 
-// partlyDown is a cluster with a dead node. It fails the charges that are down, and applies the
-// others as the Redis store does a request that spans nodes.
-type partlyDown struct {
-	healthy backends.Store
-	isDown  func(*backends.Charge) bool
-}
-
-func (p partlyDown) Apply(ctx context.Context, requests []backends.Request) {
-	for _, request := range requests {
-		var reachable []*backends.Charge
-		var part backends.Request
-		quotaIsSplit := false
-		for i := range request {
-			ch := &request[i]
-			if p.isDown(ch) {
-				ch.Outcome = backends.Outcome{Err: errors.New("down")}
-				quotaIsSplit = quotaIsSplit || ch.Quota
-			} else {
-				reachable = append(reachable, ch)
-				part = append(part, *ch)
-			}
-		}
-		for i := range part {
-			part[i].Advisory = part[i].Advisory || (part[i].Quota && quotaIsSplit)
-		}
-		p.healthy.Apply(ctx, []backends.Request{part})
-		for i, ch := range reachable {
-			ch.Outcome = part[i].Outcome
-		}
-	}
+// partlyDown returns a replica's store on a cluster with a dead node, and that cluster.
+func partlyDown(now func() time.Time, isDown func(*backends.Charge) bool) (*copies.Store, *remotetest.Remote) {
+	remote := remotetest.New(now)
+	remote.IsDown = isDown
+	return copies.New(remote, 1000, now, zap.NewNop()), remote
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
-	"github.com/rlsd/rlsd/internal/backends/memory"
 	"github.com/rlsd/rlsd/internal/decision"
 	"github.com/rlsd/rlsd/internal/descriptors"
 	"github.com/rlsd/rlsd/internal/limitfile"
@@ -56,19 +55,17 @@ func randomRequest(r *rand.Rand, mode descriptors.Mode) *descriptors.Request {
 	return check.Request()
 }
 
-// usage returns what each counter of a request has used, in all the stores together. It leaves
-// out the rules that count refused requests on purpose.
-func usage(t *testing.T, policy *descriptors.Policy, request *descriptors.Request, stores ...backends.Store) []int64 {
+// usage returns what each counter of a request has used. It leaves out the rules
+// that count refused requests on purpose.
+func usage(t *testing.T, policy *descriptors.Policy, request *descriptors.Request, store backends.Store) []int64 {
 	var used []int64
 	for _, m := range policy.Match(request, new(descriptors.Env), new(descriptors.Scratch)).Matches {
 		if !m.Rule.Counts() || !m.Rule.TakeOp.Traits().Deferred {
 			continue
 		}
-		for _, store := range stores {
-			inspect := backends.Request{{Key: m.Key, StartFrom: m.StartFrom, Charge: algorithms.Charge{Limit: m.Limit, Op: algorithms.Inspect}}}
-			store.Apply(t.Context(), []backends.Request{inspect})
-			used = append(used, inspect[0].Answer(&inspect[0].Reading).Used)
-		}
+		inspect := backends.Request{{Key: m.Key, StartFrom: m.StartFrom, Charge: algorithms.Charge{Limit: m.Limit, Op: algorithms.Inspect}}}
+		store.Apply(t.Context(), []backends.Request{inspect})
+		used = append(used, inspect[0].Answer(&inspect[0].Reading).Used)
 	}
 	return used
 }
@@ -83,11 +80,19 @@ func TestARefusedTakeOrAPeekChangesNoUsage(t *testing.T) {
 
 		now := frozenClock()
 		clock := func() time.Time { return now }
-		shared, local := memory.New(100, clock), memory.New(100, clock)
 		outage := false
-		store := partlyDown{healthy: shared, isDown: func(ch *backends.Charge) bool { return outage && ch.Limit.Period == algorithms.Hour }}
+		store, remote := partlyDown(clock, func(ch *backends.Charge) bool { return outage && ch.Limit.Period == algorithms.Hour })
+		// delivered returns what a request's counters have used, once the outage has let up.
+		delivered := func(request *descriptors.Request) []int64 {
+			defer func(was bool) { outage = was }(outage)
+			outage = false
+			if err := store.Deliver(); err != nil {
+				t.Fatal(err)
+			}
+			return usage(t, policy, request, remote.Counters)
+		}
 		decider := decision.New(store, decision.Options{
-			Local: local, Shadow: r.IntN(10) == 0, OnFailure: pick(r, descriptors.FailLocal, descriptors.FailAllow, descriptors.FailDeny, descriptors.FailError),
+			Shadow: r.IntN(10) == 0, OnFailure: pick(r, descriptors.FailLocal, descriptors.FailAllow, descriptors.FailDeny, descriptors.FailError),
 		})
 		decider.SetPolicy(policy)
 
@@ -97,13 +102,13 @@ func TestARefusedTakeOrAPeekChangesNoUsage(t *testing.T) {
 			mode := pick(r, descriptors.Take, descriptors.Take, descriptors.Take, descriptors.Take, descriptors.Peek, descriptors.Record, descriptors.Refund)
 			request := randomRequest(r, mode)
 
-			before := usage(t, policy, request, shared, local)
+			before := delivered(request)
 			d := decider.DecideOne(t.Context(), request)
 			admitted := d.Err == nil && d.Reason == reason.None
 			if mode.IsBill() || (admitted && mode.Spends()) {
 				continue
 			}
-			if after := usage(t, policy, request, shared, local); !slices.Equal(before, after) {
+			if after := delivered(request); !slices.Equal(before, after) {
 				t.Fatalf("seed %d, step %d: a %s made %v of %v\n%+v\n%s", seed, step, mode, after, before, request, file)
 			}
 			if d.RefusedBy != nil {

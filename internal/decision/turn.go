@@ -61,14 +61,9 @@ func (d *Decider) giveBackTurns(ctx context.Context, b *Batch) {
 	for _, request := range slices.Backward(b.requests) {
 		for i := range slices.Backward(request) {
 			ch := &request[i]
-			if !ch.Kept || !ch.TakesTurn() {
-				continue
+			if ch.Kept && ch.TakesTurn() {
+				d.store.Apply(ctx, []backends.Request{ch.UndoRequest()})
 			}
-			store := d.store
-			if ch.Err != nil { // the turn was given by `on_failure: local`
-				store = d.options.Local
-			}
-			store.Apply(ctx, []backends.Request{ch.UndoRequest()})
 		}
 	}
 }

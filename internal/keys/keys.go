@@ -17,8 +17,11 @@ type Key [16]byte
 // IsZero reports whether k names no counter.
 func (k Key) IsZero() bool { return k == Key{} }
 
-// Tag returns the part of k that chooses its slot.
-func (k Key) Tag() [TagSize]byte { return [TagSize]byte(k[:]) }
+// Tag is the part of a key that chooses its slot.
+type Tag [TagSize]byte
+
+// Tag returns the tag of k.
+func (k Key) Tag() Tag { return Tag(k[:]) }
 
 // Builder makes a key from a sequence of parts. Different sequences give different keys,
 // whatever bytes the parts contain. The zero value is ready, and a Builder that is used again

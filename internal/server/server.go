@@ -125,7 +125,6 @@ func (s *Server) decisionOptions() decision.Options {
 		Shadow:      s.config.Answers.Shadow,
 		OnFailure:   s.config.Store.OnFailure,
 		MaxInFlight: s.config.Store.MaxInFlight,
-		Local:       s.store.memory,
 		Observers:   []decision.Observer{s.monitor},
 	}
 	if s.config.Exporter != nil {
@@ -180,6 +179,9 @@ func (s *Server) tasks() []func(context.Context) {
 	tasks := []func(context.Context){s.monitor.Run, s.board.Run, s.signals.Run, s.watchLimits}
 	if s.store.embedded != nil {
 		tasks = append(tasks, s.store.embedded.logEvictions)
+	}
+	if s.store.copies != nil {
+		tasks = append(tasks, s.store.copies.Run)
 	}
 	if s.config.Health.NeedsRedis && s.store.redis != nil {
 		tasks = append(tasks, s.watchRedis)

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/rlsd/rlsd/internal/backends"
-	"github.com/rlsd/rlsd/internal/backends/memory"
+	"github.com/rlsd/rlsd/internal/backends/copies"
 	"github.com/rlsd/rlsd/internal/backends/redis"
-	"github.com/rlsd/rlsd/internal/backends/refusals"
 	"github.com/rlsd/rlsd/internal/board"
+	"github.com/rlsd/rlsd/internal/keys"
 	"github.com/rlsd/rlsd/internal/tlsfiles"
 )
 
@@ -19,13 +19,11 @@ type store struct {
 	name     string
 	counters backends.Store
 	shared   board.Store
-	// memory has the counters or, beside Redis, those of `on_failure: local`.
-	memory *memory.Store
 	// embedded is nil if the counters are in Redis.
 	embedded *embedded
-	// redis, and refusals which wraps it, are nil if the counters are in memory.
-	redis    *redis.Store
-	refusals *refusals.Store
+	// redis, and the copies in front of it, are nil if the counters are in memory.
+	redis  *redis.Store
+	copies *copies.Store
 }
 
 func (s *Server) openStore(ctx context.Context) (*store, error) {
@@ -38,22 +36,15 @@ func (s *Server) openStore(ctx context.Context) (*store, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &store{name: "memory", counters: e.counters, shared: e.shared, memory: e.counters, embedded: e}, nil
+		return &store{name: "memory", counters: e.counters, shared: e.shared, embedded: e}, nil
 	}
-	local := memory.New(bounds.MaxCounters, time.Now)
 	remote, err := s.openRedis(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cached := refusals.Wrap(remote, time.Now)
-	return &store{
-		name:     "redis " + string(s.config.Redis.Mode),
-		counters: cached,
-		shared:   remote,
-		memory:   local,
-		redis:    remote,
-		refusals: cached,
-	}, nil
+	counters := copies.New(remote, bounds.MaxCounters, time.Now, s.log)
+	name := "redis " + string(s.config.Redis.Mode)
+	return &store{name: name, counters: counters, shared: remote, redis: remote, copies: counters}, nil
 }
 
 func (s *Server) openRedis(ctx context.Context) (*redis.Store, error) {
@@ -84,20 +75,22 @@ func (s *Server) openRedis(ctx context.Context) (*redis.Store, error) {
 }
 
 func (s *store) stats() backends.Stats {
-	var stats backends.Stats
-	if s.redis != nil {
-		stats = s.redis.Stats()
-		stats.RememberedRefusals = s.refusals.Remembered()
-	}
 	if s.embedded != nil {
-		stats.Embedded = s.embedded.stats()
+		return backends.Stats{MemoryCounters: s.embedded.counters.Len(), Embedded: s.embedded.stats()}
 	}
-	stats.MemoryCounters = s.memory.Len()
+	unsent := map[string]int{}
+	s.copies.EachUnsent(func(key keys.Key, charges int) { unsent[s.redis.AddrOf(key)] += charges })
+
+	stats := s.copies.Stats()
+	stats.Nodes = s.redis.Nodes()
+	for i := range stats.Nodes {
+		stats.Nodes[i].HeldRecords = unsent[stats.Nodes[i].Addr]
+	}
 	return stats
 }
 
 func (s *store) anyNodeUp() bool {
-	for _, node := range s.redis.Stats().Nodes {
+	for _, node := range s.redis.Nodes() {
 		if node.Err == nil {
 			return true
 		}
@@ -110,7 +103,7 @@ func (s *store) close() {
 		s.embedded.close()
 	}
 	if s.redis != nil {
+		s.copies.Close()
 		s.redis.Close()
-		s.refusals.Close()
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/rlsd/rlsd/internal/algorithms"
-	"github.com/rlsd/rlsd/internal/backends"
 	"github.com/rlsd/rlsd/internal/backends/redis/routing"
 	"github.com/rlsd/rlsd/internal/keys"
 )
@@ -70,7 +69,7 @@ func (c *codec) Encode(jobs []routing.Job) (*routing.Script, []any) {
 	if c.store.options.Now != nil {
 		c.args = append(c.args, int64(c.store.now()))
 	}
-	return scripts()[needs], c.args[start:]
+	return scripts[needs](), c.args[start:]
 }
 
 // addKeys adds an argument for each distinct key, and sets the keyIndexes of the groups.
@@ -78,6 +77,9 @@ func (c *codec) addKeys(jobs []routing.Job) (count int) {
 	c.firstKey = len(c.args)
 	for _, job := range jobs {
 		g := groupOf(job)
+		if g.delivery != nil {
+			c.indexOfKey(g.delivery.Receipt)
+		}
 		start := len(c.keyIndexes)
 		for i := range g.charges {
 			ch := &g.charges[i]
@@ -114,6 +116,13 @@ func (c *codec) encodeSteps(jobs []routing.Job) (needs variant) {
 	c.distinct = c.distinct[:0]
 	for _, job := range jobs {
 		g := groupOf(job)
+		if g.metFull || c.store.full.isLikely() {
+			needs |= full
+		}
+		if g.delivery != nil {
+			c.addReceipt(g.delivery)
+			needs |= deliveries
+		}
 		for i := range g.charges {
 			ch := &g.charges[i].Charge
 			needs |= variantFor(ch.Limit.Algorithm)
@@ -162,7 +171,7 @@ func (c *codec) Decode(jobs []routing.Job, reply string) error {
 	for _, job := range jobs {
 		g := groupOf(job)
 		for i := range g.charges {
-			g.charges[i].Outcome = backends.Outcome{Source: backends.Stored, Reading: parseReading(readings, now)}
+			g.charges[i].Outcome = parseOutcome(readings, now)
 			readings = readings[readingSize:]
 		}
 	}

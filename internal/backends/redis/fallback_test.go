@@ -88,7 +88,9 @@ func TestRefusalWithoutOneNodeGivesBackWhatOthersTook(t *testing.T) {
 	}
 	org, user := find("org", false), find("user", true)
 	r.takes(org+" "+user, "~allowed ~refused ~refused")
-	r.awaitUsed(org, 1)
+	if used := r.inspect(org)[0].Used; used != 1 {
+		t.Errorf("the org has used %d, want 1", used)
+	}
 }
 
 func TestActionDecidesThoughItsBillCannotBeSent(t *testing.T) {

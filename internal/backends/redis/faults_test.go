@@ -190,7 +190,7 @@ func TestStartsWithoutRedisAndPicksItUp(t *testing.T) {
 			r.takes("user=a", "~allowed ~allowed ~allowed ~refused")
 			r.ask(descriptors.Record, "user=b")
 			server.Restart()
-			r.awaitUsed("user=a", 0)
+			r.awaitUsed("user=a", 3)
 			r.awaitUsed("user=b", 1)
 		})
 	}
@@ -227,7 +227,7 @@ func TestCallsPastTheCapAreDecidedAtOnceAndSpareRedis(t *testing.T) {
 		t.Errorf("the calls past the cap were %s and the others %s", shed, waited)
 	}
 	r.awaitUsed("user=b", 1)
-	r.awaitUsed("user=a", 2)
+	r.awaitUsed("user=a", 4)
 }
 
 func TestUnreadableKeyDegradesOnlyItsOwnCalls(t *testing.T) {
@@ -236,8 +236,8 @@ func TestUnreadableKeyDegradesOnlyItsOwnCalls(t *testing.T) {
 	r := setup{Options: redis.Options{URL: server.URL}, limits: `[{name: user, per: [user], rate: 3/1h, algorithm: sliding_log}]`}.start(t)
 	r.takes("user=a", "allowed")
 	server.Do("SET", server.Do("RANDOMKEY"), "written by somebody else")
-	for range 3 {
-		r.takes("user=a", "~allowed")
+	for _, want := range []string{"~allowed", "~allowed", "~refused"} {
+		r.takes("user=a", want)
 		r.takes("user=b", "allowed")
 	}
 	r.awaitLog("WRONGTYPE")
@@ -249,8 +249,8 @@ func TestSlotWithoutAnOwnerDegradesOnlyItsOwnCalls(t *testing.T) {
 	r := setup{Options: redis.Options{URL: node.URL, Mode: redis.Cluster}}.start(t)
 	r.takes("user=a", "allowed")
 	node.Do("CLUSTER", "DELSLOTS", node.Do("CLUSTER", "KEYSLOT", node.Do("RANDOMKEY")))
-	for range 3 {
-		r.takes("user=a", "~allowed")
+	for _, want := range []string{"~allowed", "~allowed", "~refused"} {
+		r.takes("user=a", want)
 		r.takes("user=b", "allowed")
 	}
 }

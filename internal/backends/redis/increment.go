@@ -52,7 +52,7 @@ func isLikelyToAdd(ch *backends.Charge) bool {
 	case algorithms.Record:
 		return true
 	case algorithms.Track, algorithms.Peek, algorithms.Refund, algorithms.Undo,
-		algorithms.Inspect, algorithms.Reset, algorithms.Unban:
+		algorithms.Inspect, algorithms.Reset, algorithms.Unban, algorithms.Backfill, algorithms.Pardon:
 	}
 	return false
 }

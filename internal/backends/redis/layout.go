@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/rlsd/rlsd/internal/algorithms"
+	"github.com/rlsd/rlsd/internal/backends"
 )
 
 // This file has the byte layouts that the Lua reads and writes. A number is a little-endian
@@ -17,6 +18,19 @@ const (
 
 // noKey is the index of no key.
 const noKey = -1
+
+const (
+	// receiptAlgorithm marks the charge that stands for a receipt in lua/delivery.lua.
+	receiptAlgorithm = 255
+	// noRoomVerdict is how lua/full.lua says that it has skipped a charge.
+	noRoomVerdict = 255
+)
+
+// appendReceipt appends the CHARGE that stands for the receipt of a delivery.
+func appendReceipt(b []byte, number int64) []byte {
+	b = append(b, receiptAlgorithm, byte(algorithms.Inspect), 0, 0, 0, 0)
+	return appendNumbers(b, 0, int64(algorithms.Length(backends.ReceiptTTL)), 0, number, 0, 0, 0)
+}
 
 // appendCharge appends a CHARGE of lua/apply.lua, and its BAN and CALENDAR if it has them.
 func appendCharge(b []byte, ch *algorithms.Charge, now func() algorithms.Micros) []byte {
@@ -47,10 +61,13 @@ func appendStep(b []byte, keyIndex, startFromIndex, chargeIndex int, endsRequest
 	return append(b, flag(endsRequest))
 }
 
-// parseReading parses the READING of lua/counter.lua at the start of s.
-func parseReading(s string, now algorithms.Micros) algorithms.Reading {
+// parseOutcome parses the READING of lua/counter.lua at the start of s.
+func parseOutcome(s string, now algorithms.Micros) backends.Outcome {
+	if s[0] == noRoomVerdict {
+		return backends.Outcome{Err: ErrFull}
+	}
 	numbers := s[2:]
-	return algorithms.Reading{
+	reading := algorithms.Reading{
 		Verdict: algorithms.Verdict(s[0]),
 		Kept:    s[1] == 1,
 		Now:     now,
@@ -62,6 +79,7 @@ func parseReading(s string, now algorithms.Micros) algorithms.Reading {
 			Details: [4]int64{numberAt(numbers, 4), numberAt(numbers, 5), numberAt(numbers, 6), numberAt(numbers, 7)},
 		},
 	}
+	return backends.Outcome{Source: backends.Stored, Reading: reading}
 }
 
 func flag(set bool) byte {

@@ -6,12 +6,10 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,20 +22,17 @@ import (
 
 // Why a charge got no answer.
 var (
-	ErrTimeout     = errors.New("no answer from Redis in time")
+	ErrTimeout     = backends.ErrTimeout
 	ErrUnavailable = routing.ErrUnavailable
+	ErrFull        = routing.ErrFull
 )
 
 // Store is a [backends.Remote] on Redis.
 type Store struct {
-	options   Options
-	log       *zap.Logger
-	router    *routing.Router
-	backlog   *backlog
-	observers []func(backends.Report)
-	rounds    sync.Pool
-
-	lostRecords atomic.Int64
+	options Options
+	router  *routing.Router
+	rounds  sync.Pool
+	full    fullness
 }
 
 // New returns a store that connects in the background, so Redis need not be up yet. It
@@ -46,17 +41,14 @@ func New(ctx context.Context, options Options, log *zap.Logger) (*Store, error) 
 	if strings.ContainsAny(options.Prefix, "{}") {
 		return nil, fmt.Errorf("--redis-prefix %q has a brace, which would choose the cluster slot", options.Prefix)
 	}
-	s := &Store{options: options, log: log}
-	s.backlog = newBacklog(s)
+	s := &Store{options: options}
 	s.rounds.New = func() any { return newRound(s) }
 
 	router, err := routing.New(ctx, routing.Config{
 		Connection: options.connection(),
 		NewCodec:   func() routing.Codec { return newCodec(s) },
-		Backlog:    s.backlog,
 		ProbeKey:   probeKey(options.Prefix, keys.Key{}),
 		OnFlush:    options.OnFlush,
-		Now:        s.clock,
 		Log:        log,
 	})
 	if err != nil {
@@ -67,31 +59,24 @@ func New(ctx context.Context, options Options, log *zap.Logger) (*Store, error) 
 }
 
 // Close sends what is queued for healthy nodes and disconnects.
-func (s *Store) Close() {
-	s.router.Close()
-	if lost := s.lostRecords.Load(); lost > 0 {
-		s.log.Warn("some records may never have reached Redis", zap.Int64("records", lost))
-	}
-}
+func (s *Store) Close() { s.router.Close() }
 
-// Stats returns the figures that this store knows: its nodes and its lost records.
-func (s *Store) Stats() backends.Stats {
-	stats := backends.Stats{LostRecords: s.lostRecords.Load()}
+// Nodes returns the state of the nodes that hold counters, in order of address.
+func (s *Store) Nodes() []backends.NodeStats {
+	var nodes []backends.NodeStats
 	for _, n := range s.router.Owners() {
-		node := backends.NodeStats{Addr: n.Addr(), Err: n.Err(), HeldRecords: s.backlog.heldFor(n)}
 		eviction := n.Eviction()
-		node.EvictionPolicy = eviction.Policy
-		node.EvictionErr = eviction.Err
-		stats.Nodes = append(stats.Nodes, node)
+		node := backends.NodeStats{Addr: n.Addr(), Err: n.Err(), EvictionPolicy: eviction.Policy, EvictionErr: eviction.Err}
+		nodes = append(nodes, node)
 	}
-	return stats
+	return nodes
 }
 
-// Observe implements [backends.Remote].
-func (s *Store) Observe(report func(backends.Report)) { s.observers = append(s.observers, report) }
+// AddrOf returns the address of the node that has a counter.
+func (s *Store) AddrOf(key keys.Key) string { return s.router.Owner(s.slotOf(key)).Addr() }
 
-// Apply implements [backends.Store]. It waits for the timeout of its options, or until
-// shortly before ctx's deadline. Records, refunds and undos are sent even after that.
+// Apply implements [backends.Remote]. It waits for the timeout of its options, or until shortly
+// before ctx's deadline. Nothing is sent after that.
 func (s *Store) Apply(ctx context.Context, requests []backends.Request) {
 	deadline := s.deadline(ctx)
 
@@ -115,8 +100,6 @@ func (s *Store) Apply(ctx context.Context, requests []backends.Request) {
 
 	postponed = slices.DeleteFunc(postponed, backends.Request.Refused)
 	s.applyUntried(ctx, postponed, deadline)
-
-	backends.UndoRefused(requests, func(undos []backends.Request) { s.applyUntried(ctx, undos, deadline) })
 }
 
 // applyUntried applies the charges that have no outcome yet.
@@ -156,42 +139,20 @@ func (s *Store) chargeToTryFirst(request backends.Request) *backends.Charge {
 	return lead
 }
 
-// report passes on the final fate of some charges. Every charge of a group gets here once.
-func (s *Store) report(report backends.Report) {
-	if len(report.Charges) == 0 {
-		return
+// slotOf returns the slot by which a key is routed, which is 0 outside Cluster.
+func (s *Store) slotOf(key keys.Key) uint16 {
+	if !s.isCluster() {
+		return 0
 	}
-	if report.Fate != backends.Answered {
-		s.countLostRecords(report.Charges)
-	}
-	for _, observe := range s.observers {
-		observe(report)
-	}
-}
-
-// drop gives up on charges that have not run.
-func (s *Store) drop(charges []backends.Charge) {
-	s.report(backends.Report{Charges: charges, Fate: backends.NeverRan})
-}
-
-func (s *Store) countLostRecords(charges []backends.Charge) {
-	for i := range charges {
-		traits := charges[i].Op.Traits()
-		isRecord := traits.OutlivesCaller && traits.Forced
-		if isRecord {
-			s.lostRecords.Add(1)
-		}
-	}
+	return slotOf(key)
 }
 
 func (s *Store) isCluster() bool { return s.options.Mode == Cluster }
 
-// clock is the time by which calendars, round trips and held records are judged.
-func (s *Store) clock() time.Time {
+// now is the time by which the edges of calendar windows are chosen.
+func (s *Store) now() algorithms.Micros {
 	if s.options.Now != nil {
-		return s.options.Now()
+		return algorithms.At(s.options.Now())
 	}
-	return time.Now()
+	return algorithms.At(time.Now())
 }
-
-func (s *Store) now() algorithms.Micros { return algorithms.At(s.clock()) }

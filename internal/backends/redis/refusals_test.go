@@ -47,12 +47,13 @@ func TestFloodCostsRedisOneCallASecond(t *testing.T) {
 	w := startWatched(t, oneAnHour)
 	w.takes("user=a", "allowed refused")
 	w.trips.Store(0)
+	before := w.copies.Stats().RememberedRefusals
 	for range 3 {
 		w.clock.advance(time.Second)
 		w.takes("user=a", repeat("refused", 500))
 		w.wantTrips(1)
 	}
-	if got := w.refusals.Remembered(); got != 3*499 {
+	if got := w.copies.Stats().RememberedRefusals - before; got != 3*499 {
 		t.Errorf("%d refusals were remembered, want %d", got, 3*499)
 	}
 }
@@ -109,7 +110,7 @@ func TestSmallerCostsAndRecordsPassARememberedRefusal(t *testing.T) {
 		t.Fatalf("a cost of 3 was %s", got)
 	}
 	w.takes("user=a", "allowed allowed refused")
-	w.wantTrips(5)
+	w.wantTrips(3) // the copy knows of both refusals
 	w.ask(descriptors.Record, "user=a")
 	w.wantTrips(1)
 }

@@ -15,11 +15,11 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/rlsd/rlsd/internal/backends/memory"
+	"github.com/rlsd/rlsd/internal/backends/copies"
 	"github.com/rlsd/rlsd/internal/backends/redis"
-	"github.com/rlsd/rlsd/internal/backends/refusals"
 	"github.com/rlsd/rlsd/internal/decision"
 	"github.com/rlsd/rlsd/internal/descriptors"
+	"github.com/rlsd/rlsd/internal/keys"
 	"github.com/rlsd/rlsd/internal/limitfile"
 	"github.com/rlsd/rlsd/internal/testenv"
 	"github.com/rlsd/rlsd/internal/testenv/policytest"
@@ -42,13 +42,13 @@ type setup struct {
 	maxInFlight int
 }
 
-// replica is one rlsd without its ports: a Decider on Redis, with memory to fall back on.
+// replica is one rlsd without its ports: a Decider on Redis. It delivers only while a test waits.
 type replica struct {
 	*decision.Decider
-	t        *testing.T
-	store    *redis.Store
-	refusals *refusals.Store
-	logs     *observer.ObservedLogs
+	t      *testing.T
+	store  *redis.Store
+	copies *copies.Store
+	logs   *observer.ObservedLogs
 }
 
 func (s setup) options() redis.Options {
@@ -69,18 +69,17 @@ func (s setup) start(t *testing.T) *replica {
 	if s.Now != nil {
 		now = s.Now
 	}
-	cached := refusals.Wrap(store, now)
+	counters := copies.New(store, 1000, now, zap.New(core))
 	t.Cleanup(func() {
 		store.Close()
-		cached.Close()
 		if entries := logs.All(); t.Failed() {
 			for _, entry := range entries[:min(len(entries), 20)] {
 				t.Log(entry.Message, entry.ContextMap())
 			}
 		}
 	})
-	r := &replica{t: t, store: store, refusals: cached, logs: logs, Decider: decision.New(cached, decision.Options{
-		OnFailure: cmp.Or(s.onFailure, descriptors.FailLocal), Local: memory.New(1000, time.Now), MaxInFlight: s.maxInFlight,
+	r := &replica{t: t, store: store, copies: counters, logs: logs, Decider: decision.New(counters, decision.Options{
+		OnFailure: cmp.Or(s.onFailure, descriptors.FailLocal), MaxInFlight: s.maxInFlight,
 	})}
 	r.load(cmp.Or(s.limits, threeEach))
 	return r
@@ -153,11 +152,14 @@ func outcome(d *decision.Decision) string {
 func (r *replica) awaitUsed(attributes string, want int64) {
 	r.t.Helper()
 	testenv.Eventually(r.t, func() error {
+		if err := r.copies.Deliver(); err != nil {
+			return err
+		}
 		counters, err := r.Inspect(context.Background(), check(attributes))
 		if err != nil {
 			return err
 		}
-		used := counters[0].Limit.Capacity() - counters[0].Remaining
+		used := counters[0].Used
 		if used < want {
 			return fmt.Errorf("%s has used %d, want %d", attributes, used, want)
 		} else if used > want {
@@ -172,7 +174,7 @@ func (r *replica) awaitBreaker() (why string) {
 	r.t.Helper()
 	testenv.Eventually(r.t, func() error {
 		r.ask(descriptors.Peek, "org=canary user=canary")
-		failure := r.store.Stats().Nodes[0].Err
+		failure := r.store.Nodes()[0].Err
 		if failure == nil {
 			return errors.New("the breaker is closed")
 		}
@@ -198,10 +200,12 @@ func (r *replica) awaitLog(text string) {
 	})
 }
 
-func (r *replica) wantRecords(held int, lost int64) {
+func (r *replica) wantRecords(wantUnsent int, wantLost int64) {
 	r.t.Helper()
-	if s := r.store.Stats(); s.Nodes[0].HeldRecords != held || s.LostRecords != lost {
-		r.t.Fatalf("%d records are held and %d lost, want %d and %d", s.Nodes[0].HeldRecords, s.LostRecords, held, lost)
+	unsent := 0
+	r.copies.EachUnsent(func(_ keys.Key, charges int) { unsent += charges })
+	if lost := r.copies.Stats().LostRecords; unsent != wantUnsent || lost != wantLost {
+		r.t.Fatalf("%d charges are unsent and %d lost, want %d and %d", unsent, lost, wantUnsent, wantLost)
 	}
 }
 
@@ -216,3 +220,12 @@ func newTestClock() *testClock {
 
 func (c *testClock) now() time.Time          { return time.UnixMicro(c.micros.Load()) }
 func (c *testClock) advance(d time.Duration) { c.micros.Add(d.Microseconds()) }
+
+// batchOf returns a batch with the same request n times.
+func batchOf(n int, request *descriptors.Request) *decision.Batch {
+	var batch decision.Batch
+	for range n {
+		batch.Decisions = append(batch.Decisions, decision.Decision{Request: *request})
+	}
+	return &batch
+}

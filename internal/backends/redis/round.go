@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/redis/routing"
 )
 
 // maxPooledCharges keeps a rare large round from pinning its memory.
@@ -31,6 +33,10 @@ type round struct {
 	// wake hears from the last group to finish, and from the timer. That is cheaper than a select.
 	wake  chan struct{}
 	timer *time.Timer
+
+	// followers has whoever waits for the outcome of a late charge, by the charge's index.
+	followers   map[int]func(backends.Outcome)
+	followersMu sync.Mutex
 }
 
 func newRound(s *Store) *round {
@@ -74,7 +80,7 @@ func (r *round) add(request backends.Request, wanted func(*backends.Charge) bool
 
 		startsGroup := i == 0 || (isCluster && ch.Key.Tag() != added[i-1].Key.Tag())
 		if startsGroup {
-			r.groups = append(r.groups, group{store: r.store, round: r})
+			r.groups = append(r.groups, group{round: r})
 		}
 		r.groups[len(r.groups)-1].Size++
 	}
@@ -108,7 +114,7 @@ func (r *round) run(deadline time.Time) {
 		if r.finished[i].Load() {
 			original.Outcome = r.charges[i].Outcome
 		} else {
-			original.Err = ErrTimeout
+			original.Outcome = backends.Outcome{Err: ErrTimeout, MayHaveRun: true, Late: lateCharge{round: r, index: i}}
 		}
 	}
 	if inTime && len(r.charges) <= maxPooledCharges {
@@ -122,22 +128,30 @@ func (r *round) send(callerCanWait bool) {
 	start := 0
 	for i := range r.groups {
 		g := &r.groups[i]
-		end := start + g.Size
-		g.charges = r.charges[start:end]
-		g.finished = r.finished[start:end]
-		start = end
+		g.start = start
+		g.charges = r.charges[start : start+g.Size]
+		g.Slot = r.store.slotOf(r.charges[start].Key)
+		g.Lane = g.chooseLane()
+		start += g.Size
 
-		if r.store.isCluster() {
-			g.Slot = slotOf(g.charges[0].Key)
-		}
-		if areIncrements(g.charges) {
-			g.Lane = incrementLane
-		}
 		if callerCanWait {
 			r.store.router.Send(g)
-		} else if rest := g.abandon(ErrTimeout); rest != nil { // takes would only add to the load
-			r.store.router.Send(rest)
+		} else {
+			g.Finish(routing.Result{Fate: routing.NeverRan, Err: ErrTimeout})
 		}
+	}
+}
+
+// finish takes back some charges, which have their final outcomes.
+func (r *round) finish(start, count int) {
+	for i := start; i < start+count; i++ {
+		r.finished[i].Store(true)
+		if r.timedOut.Load() {
+			r.tellFollower(i)
+		}
+	}
+	if r.unfinished.Add(-int32(count)) == 0 {
+		r.wake <- struct{}{}
 	}
 }
 

@@ -15,7 +15,7 @@ var lua embed.FS
 
 // variant is the set of algorithms and features that a script call needs. Redis runs a script's definitions
 // anew on every call, so each variant leaves out the others.
-type variant uint8
+type variant uint16
 
 const (
 	increments variant = 1 << iota // lua/increment.lua, which stands alone
@@ -24,6 +24,8 @@ const (
 	slidingLog
 	bucket
 	starts // lua/start.lua, for counters that start from others
+	deliveries
+	full // lua/full.lua, for a Redis that may be out of memory
 
 	variantCount
 	anyAlgorithm = fixed | sliding | slidingLog | bucket
@@ -59,17 +61,19 @@ var luaFiles = []struct {
 	{name: "bucket", neededBy: bucket},
 	{name: "start", neededBy: starts},
 	{name: "counter", neededBy: anyAlgorithm},
+	{name: "backfill", neededBy: deliveries},
+	{name: "delivery", neededBy: deliveries},
+	{name: "full", neededBy: full},
 	{name: "apply", neededBy: anyAlgorithm},
 }
 
-// scripts has the script of every variant.
-var scripts = sync.OnceValue(func() *[variantCount]*routing.Script {
-	var all [variantCount]*routing.Script
+// scripts gives the script of each variant, which is made when it is first needed.
+var scripts = func() (all [variantCount]func() *routing.Script) {
 	for v := range variantCount {
-		all[v] = routing.NewScript(v.source())
+		all[v] = sync.OnceValue(func() *routing.Script { return routing.NewScript(v.source()) })
 	}
-	return &all
-})
+	return all
+}()
 
 // source joins the Lua files that v needs.
 func (v variant) source() string {

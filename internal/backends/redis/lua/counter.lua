@@ -25,7 +25,7 @@ local function strike(c, ch)
   return true
 end
 
----Brings the counter up to now and returns the verdict. An op that adds no cost is carried out here.
+---Brings the counter up to now and returns the verdict. An op that is not judged is carried out here.
 ---Go's judge, rewind, inForce and unban are written out, since every function costs time in every script call.
 ---@param c Counter
 ---@param ch Charge
@@ -58,7 +58,7 @@ local function check(c, ch)
     if usage + ch.need <= ch.capacity and not turnIsLate then
       return FITS
     end
-    local earnsStrike = ch.ban and ch.deferred and ch.need <= ch.capacity
+    local earnsStrike = ch.ban and ch.banAfter > 0 and ch.deferred and ch.need <= ch.capacity
     if not earnsStrike then
       return OVER
     end

@@ -80,6 +80,28 @@ local function resize(c, first, last)
   end
 end
 
+---Go's Log.add: merges a cost into the newest entry unless at is later.
+---@param c Log
+---@param ch Charge
+---@param at integer
+local function append(c, ch, at)
+  local cost = math.min(ch.cost, MAX_COST - c.used)
+  if cost <= 0 then
+    return
+  end
+  local first, last = c.first, c.last
+  local _, sum = entry(c, last)
+  if c.at < at then
+    last = last + 1
+  end
+  edit(c, last, math.max(c.at, at), sum + cost)
+  if last > c.last and last - first > ch.count + 1 then -- the oldest cost moves into the next entry
+    c.times[first + 1], c.sums[first + 1] = entry(c, first)
+    first = first + 1
+  end
+  resize(c, first, last)
+end
+
 ---Leaves the log with one entry.
 ---@param c Log
 ---@param cost integer
@@ -122,21 +144,7 @@ algorithms[SLIDING_LOG] = {
 
   ---@param c Log
   add = function(c, ch)
-    local cost = math.min(ch.cost, MAX_COST - c.used)
-    if cost <= 0 then
-      return
-    end
-    local first, last = c.first, c.last
-    local _, sum = entry(c, last)
-    if c.at < now then
-      last = last + 1
-    end
-    edit(c, last, math.max(c.at, now), sum + cost)
-    if last > c.last and last - first > ch.count + 1 then -- the oldest cost moves into the next entry
-      c.times[first + 1], c.sums[first + 1] = entry(c, first)
-      first = first + 1
-    end
-    resize(c, first, last)
+    append(c, ch, now)
   end,
 
   ---@param c Log
@@ -183,6 +191,16 @@ algorithms[SLIDING_LOG] = {
     end
     local at = entry(c, search(c, 0, cost))
     return at
+  end,
+
+  ---@param c Log
+  details = function(c)
+    if c.used == 0 then
+      return 0, 0, 0, 0
+    end
+    local oldest = entry(c, c.first + 1)
+    local _, sum = entry(c, c.last)
+    return oldest, sum, 0, 0
   end,
 
   ---@param c Log

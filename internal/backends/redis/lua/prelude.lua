@@ -1,6 +1,6 @@
 -- The full script is clock.lua, this file, the files of the algorithms that its charges
--- use, start.lua if they need it, counter.lua and apply.lua. It translates the state changes of
--- package algorithms, under the same names.
+-- use, counter.lua and apply.lua, with the files of any features that script.go adds. It
+-- translates the state changes of package algorithms, under the same names.
 --
 -- KEYS     the counters, and those that they start from, each once.
 -- ARGV[1]  the distinct charges: CHARGE, then BAN and CALENDAR if its flags say so.
@@ -40,6 +40,7 @@
 ---@field carry? integer
 ---@field ban? Ban
 ---@field lingers? boolean
+---@field absent? boolean set by full.lua
 ---@field changed Charge|false the last charge to change it
 
 ---@class Algorithm
@@ -48,6 +49,7 @@
 ---@field add fun(c: Counter, ch: Charge)
 ---@field refund fun(c: Counter, ch: Charge, cost: integer)
 ---@field undo fun(c: Counter, ch: Charge)
+---@field backfill? fun(c: Counter, ch: Charge) set by backfill.lua
 ---@field usage? fun(c: Counter, ch: Charge): integer if it is not c.used
 ---@field turnIsLate? fun(c: Counter, ch: Charge): boolean
 ---@field frees? fun(c: Counter, cost: integer): integer

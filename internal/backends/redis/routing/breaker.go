@@ -46,9 +46,9 @@ func (n *Node) openBreaker(cause error, probeKey string) {
 	n.mu.Unlock()
 
 	n.router.config.Log.Error("Redis node failed", zap.String("node", n.addr), zap.Error(failure))
-	n.Wake()
+	n.wakeUp()
 	for _, job := range queue {
-		job.Finish(Result{Fate: NeverRan, Err: failure, WaitFor: n})
+		job.Finish(Result{Fate: NeverRan, Err: failure})
 	}
 }
 
@@ -87,12 +87,10 @@ func (n *Node) awaitRecovery(ctx context.Context) {
 			break
 		}
 		n.noteFailedProbe(err)
-		n.router.config.Backlog.Reassign(n)
 		pause.Reset(probeInterval)
 	}
 	n.recoveredAt = time.Now()
 	n.setFailure(nil)
-	n.Wake() // for the backlog
 	n.router.config.Log.Info("Redis node recovered", zap.String("node", n.addr))
 }
 

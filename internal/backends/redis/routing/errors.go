@@ -97,9 +97,6 @@ func (n *Node) failCall(call scriptCall, err error) {
 		r.requestRefresh()
 	default:
 		n.openBreaker(err, call.jobs[0].ProbeKey())
-		if result.Fate == NeverRan {
-			result.WaitFor = n
-		}
 	}
 	for _, job := range call.jobs {
 		job.Finish(result)

@@ -54,7 +54,7 @@ type scriptCall struct {
 // flush sends the batch of a flusher from [Node.startFlush], and gives the flusher back. Any
 // goroutine may call it.
 func (n *Node) flush(f *flusher) {
-	if jobs := trim(f.batch); len(jobs) > 0 {
+	if jobs := dropAbandoned(f.batch); len(jobs) > 0 {
 		n.send(f, jobs)
 	}
 	f.reset()
@@ -76,34 +76,35 @@ func (n *Node) send(f *flusher, jobs []Job) {
 		total += size
 	}
 
-	config := &n.router.config
-	answered := Result{Fate: Answered, Sent: config.Now()}
-	n.exec(ctx, pipeline, time.Duration(len(f.calls))*workPerCall+time.Duration(total)*workPerSize)
-	answered.Received = config.Now()
-	if config.OnFlush != nil {
-		config.OnFlush(total, answered.Received.Sub(answered.Sent))
-	}
-
+	n.exec(ctx, pipeline, len(f.calls), total)
 	for _, call := range f.calls {
-		n.finishCall(f, call, answered)
+		n.finishCall(f, call)
 	}
 }
 
-// exec makes a round trip and tells the pool how long it took, less the work that Redis had to do.
-func (n *Node) exec(ctx context.Context, pipeline goredis.Pipeliner, work time.Duration) {
+// exec makes a round trip. It tells the pool how long that took, less the work that Redis had to do.
+func (n *Node) exec(ctx context.Context, pipeline goredis.Pipeliner, calls, size int) {
 	start := time.Now()
 	_, err := pipeline.Exec(ctx) // each command has its own error too
+	took := time.Since(start)
+
 	if err == nil || isReply(err) {
-		n.pool.noteReply(time.Since(start) - work)
+		work := time.Duration(calls)*workPerCall + time.Duration(size)*workPerSize
+		n.pool.noteReply(took - work)
+	}
+	if onFlush := n.router.config.OnFlush; onFlush != nil {
+		onFlush(size, took)
 	}
 }
 
-// trim returns what is still wanted of the jobs, in the same memory.
-func trim(jobs []Job) []Job {
+// dropAbandoned finishes the jobs that are no longer wanted, and returns the others in the same memory.
+func dropAbandoned(jobs []Job) []Job {
 	wanted := jobs[:0]
 	for _, job := range jobs {
-		if rest := job.Trim(); rest != nil {
-			wanted = append(wanted, rest)
+		if err := job.Abandoned(); err != nil {
+			job.Finish(Result{Fate: NeverRan, Err: err})
+		} else {
+			wanted = append(wanted, job)
 		}
 	}
 	return wanted
@@ -149,7 +150,7 @@ func (f *flusher) addCall(ctx context.Context, pipeline goredis.Pipeliner, jobs 
 }
 
 // finishCall gives a call's jobs their reply, or deals with its error.
-func (n *Node) finishCall(f *flusher, call scriptCall, answered Result) {
+func (n *Node) finishCall(f *flusher, call scriptCall) {
 	reply, err := call.cmd.Result()
 	if err == nil {
 		err = f.codec.Decode(call.jobs, reply)
@@ -159,6 +160,6 @@ func (n *Node) finishCall(f *flusher, call scriptCall, answered Result) {
 		return
 	}
 	for _, job := range call.jobs {
-		job.Finish(answered)
+		job.Finish(Result{Fate: Answered})
 	}
 }

@@ -1,22 +1,20 @@
 package routing
 
 import (
-	"time"
-
 	goredis "github.com/redis/go-redis/v9"
 )
 
 // Job is work on the keys of one slot, which one script call can do. A type becomes a Job by
 // embedding a [Route].
 //
-// A job that has been sent ends in one of three ways: it is finished, split or trimmed away.
-// The router does not touch it after that, so it can be reused.
+// A job that has been sent is either finished or split. The router does not touch it after that,
+// so it can be reused.
 type Job interface {
 	route() *Route
 
-	// Trim is called just before the job goes to Redis. It returns the job itself, a job with
-	// the part that is still wanted, or nil.
-	Trim() Job
+	// Abandoned is called just before the job goes to Redis. It returns why the job is no longer
+	// wanted, or nil.
+	Abandoned() error
 	// Split returns a job for each key, with its OnlyKey set. While a slot migrates, one script
 	// call can reach only one of its keys.
 	Split() []Job
@@ -65,13 +63,8 @@ const (
 // Result is what became of a job.
 type Result struct {
 	Fate Fate
-	// Sent and Received are the start and end of the round trip, if the job was answered.
-	Sent, Received time.Time
 	// Err is why the job was not answered.
 	Err error
-	// WaitFor is the failed or overloaded node that could not take a job which never ran. It is
-	// nil if waiting for a node would not help.
-	WaitFor *Node
 }
 
 // Codec turns jobs into script calls, and replies into the jobs' own results. Each connection has
@@ -84,16 +77,6 @@ type Codec interface {
 	Encode(jobs []Job) (script *Script, args []any)
 	// Decode takes in the reply to such a call. It may return [ErrSendAgain].
 	Decode(jobs []Job, reply string) error
-}
-
-// Backlog has jobs that never ran and wait for a node. It is called from every node's goroutine.
-type Backlog interface {
-	// Next appends to batch a few jobs for a healthy node. It is called before every flush, and
-	// after [Node.Wake].
-	Next(n *Node, batch []Job) []Job
-	// Reassign gives other nodes the jobs whose slots n no longer owns. It is called now and then
-	// while n has failed, and once when it has left.
-	Reassign(n *Node)
 }
 
 // Script is a Lua script that replies with a string.

@@ -49,16 +49,8 @@ func (r *Router) startNode(addr string) *Node {
 // Addr returns the node's address or, behind Sentinel, the name of its group.
 func (n *Node) Addr() string { return n.addr }
 
-// HasLeft reports whether the node is gone for good, from the cluster or because the router has
-// been closed.
-func (n *Node) HasLeft() bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.left
-}
-
-// Wake makes an idle node look at its queue and the [Backlog].
-func (n *Node) Wake() { signal(n.wake) }
+// wakeUp makes an idle node look at its queue and its breaker.
+func (n *Node) wakeUp() { signal(n.wake) }
 
 // enqueue queues a job, or fails it at once. It does neither and returns false if the node has left.
 func (n *Node) enqueue(job Job) bool {
@@ -77,13 +69,13 @@ func (n *Node) enqueue(job Job) bool {
 		n.queue = append(n.queue, job)
 		n.queued += size
 		if len(n.queue) == 1 {
-			n.Wake()
+			n.wakeUp()
 		}
 	}
 	n.mu.Unlock()
 
 	if err != nil {
-		job.Finish(Result{Fate: NeverRan, Err: err, WaitFor: n})
+		job.Finish(Result{Fate: NeverRan, Err: err})
 	}
 	return !left
 }
@@ -133,7 +125,6 @@ func (n *Node) disconnect() {
 func (n *Node) flushAll(ctx context.Context) {
 	for {
 		n.awaitRecovery(ctx)
-		n.queueBacklog()
 		f := n.startFlush()
 		if f == nil {
 			return
@@ -141,7 +132,7 @@ func (n *Node) flushAll(ctx context.Context) {
 		if n.pool.overlaps() {
 			go func() { // the pool waits for it
 				n.flush(f)
-				n.Wake()
+				n.wakeUp()
 			}()
 			continue
 		}
@@ -171,16 +162,6 @@ func (n *Node) queuedSize() int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.queued
-}
-
-// queueBacklog queues a few jobs of the backlog, if the next flush has room for them.
-func (n *Node) queueBacklog() {
-	if n.pool == nil || n.queuedSize() >= maxFlush {
-		return
-	}
-	for _, job := range n.router.config.Backlog.Next(n, nil) {
-		n.enqueue(job)
-	}
 }
 
 // startFlush returns a flusher with the head of the queue as its batch, for [Node.flush]. It
@@ -216,7 +197,6 @@ func (n *Node) leave() {
 	for _, job := range queue {
 		n.router.Send(job)
 	}
-	n.router.config.Backlog.Reassign(n)
 	n.disconnect()
 	_ = n.client.Load().Close() // nobody is left to hear of an error
 }

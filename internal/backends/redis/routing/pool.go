@@ -31,7 +31,7 @@ type pool struct {
 func (n *Node) startPool(first *flusher) *pool {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &pool{node: n, widened: make(chan struct{}, 1), stop: stop, idle: []*flusher{first}}
-	p.gapTimer = time.AfterFunc(time.Hour, n.Wake)
+	p.gapTimer = time.AfterFunc(time.Hour, n.wakeUp)
 	p.gapTimer.Stop()
 
 	p.measure(ctx, first)
@@ -173,7 +173,7 @@ func (p *pool) addIfConnected(ctx context.Context, f *flusher) {
 	p.mu.Lock()
 	p.idle = append(p.idle, f)
 	p.mu.Unlock()
-	p.node.Wake()
+	p.node.wakeUp()
 }
 
 // signal leaves a message on a channel with room for one, unless one is there.

@@ -31,14 +31,11 @@ type Config struct {
 	Connection Connection
 	// NewCodec is called once for each connection, from many goroutines.
 	NewCodec func() Codec
-	Backlog  Backlog
 	// ProbeKey is written to find out whether a node is back, if it failed before its first job.
 	ProbeKey string
 	// OnFlush is told of every round trip and the Size of its jobs, from many goroutines.
 	OnFlush func(size int, took time.Duration)
-	// Now is the clock that times round trips.
-	Now func() time.Time
-	Log *zap.Logger
+	Log     *zap.Logger
 }
 
 // Router is the nodes of one Redis deployment. It is safe for concurrent use.

@@ -22,7 +22,7 @@ type appendJob struct {
 	results chan Result
 }
 
-func (j *appendJob) Trim() Job            { return j }
+func (j *appendJob) Abandoned() error     { return nil }
 func (j *appendJob) ProbeKey() string     { return j.keys[0] + "probe" }
 func (j *appendJob) Finish(result Result) { j.results <- result }
 
@@ -51,19 +51,12 @@ func (appendCodec) Encode(jobs []Job) (*Script, []any) {
 	return appendScript, args
 }
 
-type noBacklog struct{}
-
-func (noBacklog) Next(_ *Node, batch []Job) []Job { return batch }
-func (noBacklog) Reassign(*Node)                  {}
-
 func start(t *testing.T, mode Mode, url string) *Router {
 	t.Helper()
 	r, err := New(t.Context(), Config{
 		Connection: Connection{URL: url, Mode: mode, Timeout: time.Minute},
 		NewCodec:   func() Codec { return appendCodec{} },
-		Backlog:    noBacklog{},
 		ProbeKey:   "probe",
-		Now:        time.Now,
 		Log:        zap.NewNop(),
 	})
 	if err != nil {
@@ -148,21 +141,19 @@ func TestJobIsToldWhetherItMayHaveRun(t *testing.T) {
 
 	server.Do("CONFIG", "SET", "maxmemory", "1")
 	full := wantFate(t, send(r, "tag", "a"), NeverRan)
-	if !errors.Is(full.Err, ErrFull) || full.WaitFor != nil || r.Owner(0).Err() != nil {
+	if !errors.Is(full.Err, ErrFull) || r.Owner(0).Err() != nil {
 		t.Errorf("got %+v with the breaker at %v, want a full node and a closed breaker", full, r.Owner(0).Err())
 	}
 
 	server.Do("CONFIG", "SET", "min-replicas-to-write", "1")
 	refused := wantFate(t, send(r, "tag", "a"), NeverRan)
-	if !errors.Is(refused.Err, ErrUnavailable) || refused.WaitFor != r.Owner(0) {
-		t.Errorf("got %+v, want to wait for the unavailable node", refused)
+	if !errors.Is(refused.Err, ErrUnavailable) {
+		t.Errorf("got %+v, want an unavailable node", refused)
 	}
 
 	server.Do("CONFIG", "SET", "min-replicas-to-write", "0")
 	testenv.Eventually(t, r.Owner(0).Err) // though it is still full
 
 	r.Close()
-	if closed := wantFate(t, send(r, "tag", "a"), NeverRan); closed.WaitFor != nil {
-		t.Error("told to wait for a node of a closed router")
-	}
+	wantFate(t, send(r, "tag", "a"), NeverRan)
 }

@@ -1,0 +1,163 @@
+package copies
+
+import (
+	"github.com/rlsd/rlsd/internal/algorithms"
+	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/table"
+)
+
+// counterCopy is what a replica knows about one counter. It has no pointers. The little that it
+// needs beyond this, once it has had to decide without Redis, is an [estimate].
+type counterCopy struct {
+	// snapshot is the last reading, which Redis took during trip. usage is its usage.
+	snapshot algorithms.Snapshot
+	trip     trip
+	usage    int64
+
+	// refusedAt is when the counter last had no room, by the replica's clock.
+	refusedAt algorithms.Micros
+	growth    growth
+	// wasLate is set if the last answer for this counter came too late for its caller.
+	wasLate     bool
+	hasEstimate bool
+}
+
+type entry = table.Entry[counterCopy]
+
+func (c *counterCopy) hasReading() bool { return c.snapshot.Now != 0 }
+
+// learnInTime takes in a reading that its caller has waited for.
+func (s *Store) learnInTime(ch *backends.Charge, t trip) {
+	c := s.learn(ch, t)
+	c.wasLate = false
+	if !c.hasEstimate {
+		return
+	}
+	e := s.estimates[ch.Key]
+	changesUsage := ch.Kept || ch.Op.Traits().GivesBack
+	if changesUsage && e.stands(t.received) {
+		now := s.redisTime(t.received)
+		e.check(ch.Charge, now)
+		e.commit(&ch.Charge, algorithms.Fits, true, now)
+	}
+}
+
+// learn takes in the reading of ch, and returns the copy.
+func (s *Store) learn(ch *backends.Charge, t trip) *counterCopy {
+	entry, _ := s.copies.FindOrAdd(ch.Key)
+	c := &entry.Value
+	snapshot := ch.Snapshot(&ch.Reading)
+	usage := snapshot.Usage(&ch.Limit)
+	traits := ch.Op.Traits()
+
+	// Callers take in their readings in any order, and those of one script call have the same time.
+	comesLater := usage >= c.usage || traits.GivesBack || traits.Clears
+	isNewer := t.sent >= c.trip.received || snapshot.Now > c.snapshot.Now || (snapshot.Now == c.snapshot.Now && comesLater)
+	if c.hasReading() && !traits.Clears {
+		var total int64
+		if isNewer && snapshot.Now >= c.snapshot.Now {
+			total = snapshot.GrowthSince(&c.snapshot, &ch.Limit)
+		}
+		c.growth.add(addedBy(ch), total, s.fleet.size)
+	}
+	if !isNewer {
+		return c
+	}
+
+	c.snapshot = snapshot
+	c.trip = t
+	c.usage = usage
+	if ch.Verdict != algorithms.Fits {
+		c.refusedAt = t.received
+	}
+	s.clockOffset = snapshot.Now - t.received
+	s.keep(entry, &ch.Limit, ch.Verdict, t.received)
+
+	if traits.Clears {
+		s.fleet.noteCleared(ch, t.received)
+		s.clear(entry, clearsUsage(ch.Op))
+	}
+	if c.hasEstimate {
+		s.estimates[ch.Key].outdated = true
+		s.dropEstimateIfSpent(entry, t.received)
+	}
+	return c
+}
+
+// addedBy returns what an answered charge has added to its counter, which may be below zero.
+func addedBy(ch *backends.Charge) int64 {
+	switch {
+	case ch.Op.Traits().GivesBack:
+		return -ch.Cost
+	case ch.Op.Traits().Judged && !ch.Kept:
+		return 0
+	default:
+		return ch.Cost
+	}
+}
+
+// keep tells the table how long a copy is of use, and what is lost by evicting it.
+func (s *Store) keep(entry *entry, l *algorithms.Limit, verdict algorithms.Verdict, now algorithms.Micros) {
+	c := &entry.Value
+	banLeft := c.snapshot.BanEnd - s.redisTime(now)
+	entry.Expiry = now + max(lifetime(l), banLeft)
+
+	if banLeft > 0 {
+		verdict = algorithms.Banned
+	} else if c.hasEstimate && verdict == algorithms.Fits { // only this replica may know its cost
+		verdict = algorithms.Over
+	}
+	s.copies.SetWorth(entry, table.WorthOf(l, c.usage, verdict))
+}
+
+// lifetime returns how long after its last use a copy is kept. That is longer than any usage lasts,
+// since the replica's part is still worth knowing.
+func lifetime(l *algorithms.Limit) algorithms.Micros {
+	periods := int64(2)
+	if l.Burst > l.Count && l.Count > 0 {
+		periods += min(l.Burst/l.Count, int64(algorithms.MaxPeriod/l.Period))
+	}
+	return algorithms.Micros(periods)*l.Period + algorithms.Minute
+}
+
+// clear makes a copy forget what an operator has made its counter forget: any ban, and perhaps the usage.
+func (s *Store) clear(entry *entry, usageToo bool) {
+	c := &entry.Value
+	c.snapshot.BanEnd = 0
+	if usageToo {
+		c.snapshot.State = algorithms.State{}
+		c.usage = 0
+	}
+	if !c.hasEstimate {
+		return
+	}
+	e := s.estimates[entry.Key()]
+	e.outdated = true
+	e.failure = nil
+	if usageToo {
+		e.unsent = unsent{}
+	}
+}
+
+func clearsUsage(op algorithms.Op) bool {
+	switch op {
+	case algorithms.Reset:
+		return true
+	case algorithms.Take, algorithms.Track, algorithms.Record, algorithms.Peek, algorithms.Refund,
+		algorithms.Undo, algorithms.Inspect, algorithms.Unban, algorithms.Backfill, algorithms.Pardon:
+	}
+	return false
+}
+
+// forget is told of each copy that the table removes.
+func (s *Store) forget(entry *entry, cause table.Cause) {
+	if !entry.Value.hasEstimate {
+		return
+	}
+	e := s.estimates[entry.Key()]
+	if cause == table.Evicted {
+		s.lost.Add(int64(e.unsent.charges()))
+	}
+	e.unsent = unsent{}
+	delete(s.estimates, entry.Key())
+}

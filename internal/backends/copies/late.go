@@ -1,0 +1,95 @@
+package copies
+
+import (
+	"time"
+
+	"github.com/rlsd/rlsd/internal/algorithms"
+	"github.com/rlsd/rlsd/internal/backends"
+)
+
+// lateCharge is a charge whose caller was answered while it was on its way to Redis. When its
+// outcome is known, Redis is brought into line with what the caller was told.
+type lateCharge struct {
+	backends.Charge
+	sent algorithms.Micros
+	// cost is zero unless Redis should end up with the charge applied.
+	cost item
+	// estimate, unless nil, has underWay among its own.
+	estimate *estimate
+	underWay int64
+}
+
+func (s *Store) newLateCharge(ch *backends.Charge, cost item, t trip) *lateCharge {
+	late := &lateCharge{Charge: *ch, sent: t.sent, cost: cost, estimate: s.estimates[ch.Key]}
+	if late.estimate == nil {
+		return late
+	}
+	s.copies.Find(ch.Key).Value.wasLate = true
+	if !ch.Op.Traits().GivesBack {
+		late.underWay = min(cost.cost, algorithms.MaxCost-late.estimate.underWay)
+		late.estimate.underWay += late.underWay
+	}
+	return late
+}
+
+// follow waits in the background for the outcome of a late charge. The caller does not have the lock.
+func (s *Store) follow(late *lateCharge) {
+	s.lateCharges.Add(1)
+	late.Late.Then(func(outcome backends.Outcome) {
+		late.Outcome = outcome
+		s.reconcile(late)
+		s.lateCharges.Add(-1)
+	})
+}
+
+func (s *Store) reconcile(late *lateCharge) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.clock()
+	defer s.copies.Trim(now)
+	if late.estimate != nil {
+		late.estimate.underWay -= late.underWay
+	}
+
+	ch := &late.Charge
+	if ch.Err != nil {
+		s.accountFor(ch, late.cost, now)
+		return
+	}
+	if correction := late.correction(); !correction.isZero() {
+		s.addUnsent(ch, correction, now)
+	}
+	s.learn(ch, trip{sent: late.sent, received: now})
+}
+
+// correction returns what makes up for any difference between Redis's answer and the caller's.
+func (late *lateCharge) correction() item {
+	if !late.Op.Traits().Deferred { // both have done the same with it
+		return item{}
+	}
+	counts := !late.cost.isZero()
+	switch {
+	case counts && !late.Kept:
+		return late.cost
+	case !counts && late.Kept && late.TakesTurn(): // an undo would leave it, once others have queued behind
+		return late.itemOf(algorithms.Charge{Op: algorithms.Refund, Cost: late.Cost})
+	case !counts && late.Kept && late.Cost > 0:
+		return late.itemOf(late.Undo(&late.Reading))
+	case !counts && late.Verdict != algorithms.Fits && late.EarnsStrike():
+		return late.itemOf(late.Pardon(&late.Reading))
+	default:
+		return item{}
+	}
+}
+
+func (late *lateCharge) itemOf(ch algorithms.Charge) item {
+	return item{op: ch.Op, cost: ch.Cost, at: late.Now, mark: ch.Mark, charges: 1}
+}
+
+// awaitLateCharges waits, for a second at most, until none is under way.
+func (s *Store) awaitLateCharges() {
+	const polls = 100
+	for poll := 0; poll < polls && s.lateCharges.Load() > 0; poll++ {
+		time.Sleep(time.Second / polls)
+	}
+}
