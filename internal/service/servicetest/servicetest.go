@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
 	"github.com/rlsd/rlsd/internal/backends/memory"
 	"github.com/rlsd/rlsd/internal/decision"
@@ -45,6 +46,9 @@ func (s *Store) Apply(ctx context.Context, requests []backends.Request) {
 	for _, request := range requests {
 		for i := range request {
 			request[i].Err = s.Err
+			if request[i].Fallback == backends.Refuse {
+				request[i].Verdict = algorithms.Over
+			}
 		}
 	}
 }

@@ -135,7 +135,8 @@ func nextCall(jobs []Job) (count, size int) {
 // addCall adds one script call for the jobs to a pipeline.
 func (f *flusher) addCall(ctx context.Context, pipeline goredis.Pipeliner, jobs []Job) {
 	script, args := f.codec.Encode(jobs)
-	if f.loaded[script] {
+	// After a SCRIPT FLUSH, a job could use up its resends on connections that have not noticed yet.
+	if f.loaded[script] && !slices.ContainsFunc(jobs, isOftenResent) {
 		args[0], args[1] = "EVALSHA", script.sha
 	} else {
 		args[0], args[1] = "EVAL", script.source
@@ -148,6 +149,8 @@ func (f *flusher) addCall(ctx context.Context, pipeline goredis.Pipeliner, jobs 
 	_ = pipeline.Process(ctx, cmd) // this only queues it
 	f.calls = append(f.calls, scriptCall{jobs: jobs, script: script, cmd: cmd})
 }
+
+func isOftenResent(job Job) bool { return job.route().resends > maxResends/2 }
 
 // finishCall gives a call's jobs their reply, or deals with its error.
 func (n *Node) finishCall(f *flusher, call scriptCall) {
