@@ -153,11 +153,12 @@ func (m manifests) pod(t *testing.T, kind, name string, hosts ...string) *pod {
 		local = append(local, mount.Path, p.dirs[mount.Name])
 	}
 	for _, v := range spec.Template.Spec.Volumes {
-		if v.Secret.Name != "" {
+		switch {
+		case v.Secret.Name != "":
 			project(t, p.dirs[v.Name], m.find(t, "Secret", v.Secret.Name).values(t))
-		} else if v.Claim.Name != "" {
+		case v.Claim.Name != "":
 			m.find(t, "PersistentVolumeClaim", v.Claim.Name) // it must exist, and starts empty
-		} else {
+		default:
 			project(t, p.dirs[v.Name], m.find(t, "ConfigMap", v.ConfigMap.Name).values(t))
 		}
 	}

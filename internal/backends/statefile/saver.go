@@ -45,29 +45,22 @@ type Saver struct {
 // Keep fills store, which is unused, with the counters in the file. It then saves the store's
 // changes until [Saver.Stop].
 func (f *File) Keep(store *memory.Store, log *zap.Logger) (*Saver, error) {
-	s, err := newSaver(f, store, log)
-	if err != nil {
-		return nil, err
-	}
-	go s.run()
-	return s, nil
-}
-
-func newSaver(file *File, store *memory.Store, log *zap.Logger) (*Saver, error) {
-	size, err := file.restore(store)
+	size, err := f.restore(store)
 	if err != nil {
 		return nil, damaged(err)
 	}
 	store.TrackChanges()
-	return &Saver{
-		file:    file,
+	s := &Saver{
+		file:    f,
 		store:   store,
 		log:     log,
 		ticker:  time.NewTicker(saveEvery),
 		stop:    make(chan struct{}),
 		stopped: make(chan struct{}),
 		logSize: size,
-	}, nil
+	}
+	go s.run()
+	return s, nil
 }
 
 // Failing reports whether the last attempt to write failed.
