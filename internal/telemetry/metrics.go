@@ -43,9 +43,9 @@ var (
 	redisDuration   = describe("redis_duration_seconds", "Time for a round trip to Redis.")
 	redisBatch      = describe("redis_batch_charges", "Charges in a round trip to Redis.")
 	breakerOpen     = describe("redis_breaker_open", "1 while a Redis node is taken to be down.", "node")
-	heldRecords     = describe("redis_held_records", "Records waiting for a Redis node to return.", "node")
-	lostRecords     = describe("redis_lost_records_total", "Records that Redis is not known to have applied.")
-	rememberedTotal = describe("redis_remembered_refusals_total", "Requests refused from the cache, without asking Redis.")
+	heldRecords     = describe("redis_held_records", "Admitted takes, records and refunds that a Redis node does not have yet.", "node")
+	lostRecords     = describe("redis_lost_records_total", "Records and unsent takes that Redis is not known to have applied.")
+	rememberedTotal = describe("redis_remembered_refusals_total", "Requests refused by a copy of a counter, without asking Redis.")
 )
 
 // Registry returns the metrics of the monitor, the store and the process.

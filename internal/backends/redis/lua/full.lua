@@ -19,7 +19,7 @@ if string.find(probe.err, 'OOM', 1, true) then
     if c.absent == nil then -- it has just been loaded
       c.absent = c.at == 0 and not c.ban
     end
-    return c.absent and ch.op ~= INSPECT and ch.op ~= RESET and ch.op ~= UNBAN
+    return c.absent == true and ch.op ~= INSPECT and ch.op ~= RESET and ch.op ~= UNBAN
   end
 
   check = function(c, ch)
