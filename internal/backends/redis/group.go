@@ -39,6 +39,8 @@ func (g *group) chooseLane() uint8 {
 	switch {
 	case g.delivery != nil:
 		return deliveryLane
+	case g.round.store.router.Owner(g.Slot).Distance() > 0: // a shortcut that gives up costs a second round trip
+		return applyLane
 	case areIncrements(g.charges) && !g.round.store.full.isLikely():
 		return incrementLane
 	default:

@@ -78,7 +78,7 @@ func (s *Store) AddrOf(key keys.Key) string { return s.router.Owner(s.slotOf(key
 // Apply implements [backends.Remote]. It waits for the timeout of its options, or until shortly
 // before ctx's deadline. Nothing is sent after that.
 func (s *Store) Apply(ctx context.Context, requests []backends.Request) {
-	deadline := s.deadline(ctx)
+	deadline := s.deadline(ctx, requests)
 
 	// Across slots, a counter that is likely to refuse is tried alone first. Otherwise a flood
 	// would take from the limits that it shares and give it back, crowding out others meanwhile.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 )
@@ -25,6 +26,8 @@ type Node struct {
 	client atomic.Pointer[goredis.Client]
 	wake   chan struct{}
 	retire context.CancelFunc
+	// distance is a time.Duration.
+	distance atomic.Int64
 	// pool is nil while the node is not connected. Only the node's goroutine changes it, and only
 	// while no flush is under way.
 	pool *pool
@@ -48,6 +51,9 @@ func (r *Router) startNode(addr string) *Node {
 
 // Addr returns the node's address or, behind Sentinel, the name of its group.
 func (n *Node) Addr() string { return n.addr }
+
+// Distance returns the shortest recent round trip to a far node, or 0 for a near one.
+func (n *Node) Distance() time.Duration { return time.Duration(n.distance.Load()) }
 
 // wakeUp makes an idle node look at its queue and its breaker.
 func (n *Node) wakeUp() { signal(n.wake) }

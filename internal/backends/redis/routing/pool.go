@@ -112,6 +112,11 @@ func (p *pool) noteReply(trip time.Duration) {
 	if p.pace.width() > before {
 		signal(p.widened)
 	}
+	if p.pace.width() > 1 {
+		p.node.distance.Store(int64(p.pace.distance))
+	} else {
+		p.node.distance.Store(0)
+	}
 }
 
 // tend keeps as many flushers connected as the pace can use, until ctx ends.
