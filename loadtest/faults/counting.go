@@ -39,6 +39,8 @@ type caller struct {
 	attributes map[string]string
 	replicas   []*fleet.Replica
 	perSecond  int
+	// deadline, unless zero, bounds each call. One that misses it is not counted as admitted.
+	deadline time.Duration
 
 	mu       sync.Mutex
 	calls    int
@@ -46,13 +48,21 @@ type caller struct {
 }
 
 func (c *caller) call() {
-	answer := c.replicas[c.calls%len(c.replicas)].Take(c.attributes)
+	admitted := c.take(c.replicas[c.calls%len(c.replicas)])
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls++
-	if answer.GetAllowed() {
+	if admitted {
 		c.admitted = append(c.admitted, time.Now())
 	}
+}
+
+func (c *caller) take(replica *fleet.Replica) (admitted bool) {
+	if c.deadline == 0 {
+		return replica.Take(c.attributes).GetAllowed()
+	}
+	answer, err := replica.TakeWithin(c.deadline, c.attributes)
+	return err == nil && answer.GetAllowed()
 }
 
 // run calls until ctx ends. It does not make up for the time that it has spent waiting.
@@ -109,17 +119,19 @@ type cast struct {
 	miscounts [2]int // of nearQuota and steady
 }
 
-func newCast(algorithm string, all []*fleet.Replica) *cast {
+func (s *settings) newCast(algorithm string, all []*fleet.Replica) *cast {
 	newCaller := func(limit, user string, replicas []*fleet.Replica, perSecond int) *caller {
 		return &caller{attributes: fleet.Caller(limit, algorithm, user), replicas: replicas, perSecond: perSecond}
 	}
+	flood := newCaller("second", "flood", all, 400)
+	flood.deadline = s.Deadline // a flood that waited for a frozen Redis would let its bucket refill
 	return &cast{
 		algorithm: algorithm,
 		nearQuota: newCaller("quota", "a", all, 15),
 		steady:    newCaller("roomy", "a", all, 15),
 		onOne:     []*caller{newCaller("second", "one", all[:1], 50), newCaller("minute", "one", all[:1], 5)},
 		onAll:     []*caller{newCaller("second", "all", all, 50), newCaller("minute", "all", all, 5)},
-		flood:     newCaller("second", "flood", all, 400),
+		flood:     flood,
 	}
 }
 
@@ -129,7 +141,7 @@ func (s *settings) measureCounting(t testenv.TB, out io.Writer, fault testenv.Fa
 	replicas := fleet.Start(t, replicaCount, countingLimits, "--redis", outage.URL)
 	var casts []*cast
 	for _, algorithm := range algorithms.Names() {
-		casts = append(casts, newCast(algorithm, replicas))
+		casts = append(casts, s.newCast(algorithm, replicas))
 	}
 
 	var running sync.WaitGroup
