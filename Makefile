@@ -41,7 +41,7 @@ test-redis-versions:
 	@scripts/install-tools $(REDIS_SERVERS)
 	@set -e; for server in $(REDIS_SERVERS); do \
 		echo "== $$server"; \
-		TESTENV_REDIS_SERVER="$$(command -v $$server)" go test -count=1 ./internal/backends/...; \
+		TESTENV_REDIS_SERVER="$$(command -v $$server)" go test -count=1 ./internal/backends/... ./internal/board; \
 	done
 
 # Runs the image, the manifests and a release of the last commit. Needs Linux, root, buildah,

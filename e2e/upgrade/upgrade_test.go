@@ -136,3 +136,37 @@ func TestEachReleaseObeysTheOthersOperators(t *testing.T) {
 		}
 	}
 }
+
+// operate runs an operator's command on a replica.
+func (r replica) operate(command string) {
+	r.t.Helper()
+	args := append(strings.Fields(command), "--admin", r.Admin)
+	if output, err := exec.CommandContext(r.t.Context(), r.binary, args...).CombinedOutput(); err != nil {
+		r.t.Fatalf("%s: %v: %s", command, err, output)
+	}
+}
+
+// awaitAll waits until every replica allows a caller, or until every one refuses it.
+func awaitAll(replicas []replica, caller string, allowed bool) {
+	for i, r := range replicas {
+		testenv.Eventually(r.t, func() error {
+			if r.check("fixed", caller, `, "mode": "MODE_PEEK"`) != allowed {
+				return fmt.Errorf("replica %d: allowed is %v for %s", i, !allowed, caller)
+			}
+			return nil
+		})
+	}
+}
+
+func TestEitherReleaseLiftsTheBansOfEither(t *testing.T) {
+	replicas := startBoth(t)
+	for _, banner := range replicas {
+		for _, lifter := range replicas {
+			banner.operate("ban d fixed=a --for 1h")
+			awaitAll(replicas, "a", false)
+			lifter.operate("unban d fixed=a")
+			time.Sleep(time.Second) // in which a replica that took this for a loss would put the ban back
+			awaitAll(replicas, "a", true)
+		}
+	}
+}

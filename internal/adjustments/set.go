@@ -1,25 +1,24 @@
 package adjustments
 
 import (
-	"cmp"
+	"maps"
 	"slices"
+)
 
-	"github.com/rlsd/rlsd/internal/descriptors/filter"
+const (
+	// smallLayer is the size up to which a layer is rebuilt for every change.
+	smallLayer = 32
+	// layerRatio is the least ratio of the sizes of two neighbouring layers.
+	layerRatio = 8
 )
 
 // Set is some adjustments, indexed. It never changes. A nil Set is empty.
-type Set struct{ byDomain map[string]*domainSet }
-
-type domainSet struct {
-	keys            filter.Keys
-	bans, overrides ranking
-}
-
-// ranking is adjustments in the order in which they take precedence.
-type ranking struct {
-	adjustments []*Adjustment
-	filters     []*filter.Filter // of each
-	index       *filter.Index
+//
+// An index cannot be changed, and building a large one for every new ban would be slow. So a set
+// has a few layers, as a log-structured merge tree does. A change goes into a small layer, which
+// hides what the larger ones have for its targets, and is merged into them once it has grown.
+type Set struct {
+	layers []*layer // newest and smallest first
 }
 
 // NewSet indexes list, apart from the overrides that are suspended. It returns nil if list is empty.
@@ -27,50 +26,45 @@ func NewSet(list []*Adjustment) *Set {
 	if len(list) == 0 {
 		return nil
 	}
-	set := &Set{byDomain: map[string]*domainSet{}}
-	suspended := suspensions(list)
+	stacks := map[string][]*Adjustment{}
 	for _, a := range list {
-		if _, found := suspended[a]; found {
-			continue
-		}
-		domain := set.byDomain[a.Domain]
-		if domain == nil {
-			domain = new(domainSet)
-			set.byDomain[a.Domain] = domain
-		}
-		if a.IsBan() {
-			domain.bans.adjustments = append(domain.bans.adjustments, a)
-		} else {
-			domain.overrides.adjustments = append(domain.overrides.adjustments, a)
-		}
+		target := a.target()
+		stacks[target] = append(stacks[target], a)
 	}
-	patterns := new(filter.PatternSet)
-	for _, domain := range set.byDomain {
-		domain.bans.prepare(&domain.keys, patterns, compareBans)
-		domain.overrides.prepare(&domain.keys, patterns, compareOverrides)
+	byTarget := map[string]*Adjustment{}
+	for target, stack := range stacks {
+		byTarget[target] = inForce(stack)
 	}
-	_ = patterns.Compile() // bans must apply even if their patterns have to be tried one by one
-	return set
+	return &Set{layers: []*layer{newLayer(byTarget)}}
 }
 
-// compareBans puts first the ban that ends last.
-func compareBans(a, b *Adjustment) int { return b.Expires.Compare(a.Expires) }
-
-// compareOverrides puts first the override with the most attributes, and of those the one with
-// the lowest count.
-func compareOverrides(a, b *Adjustment) int {
-	return cmp.Or(cmp.Compare(len(b.Attributes), len(a.Attributes)), cmp.Compare(a.Count, b.Count))
+// inForce returns the one that applies of some adjustments with one target: the ban that ends
+// last, or the override that ends first. It returns nil if there are none.
+func inForce(stack []*Adjustment) *Adjustment {
+	switch {
+	case len(stack) == 0:
+		return nil
+	case stack[0].IsBan():
+		return slices.MaxFunc(stack, compareEnds)
+	default:
+		return slices.MinFunc(stack, compareEnds)
+	}
 }
 
-func (r *ranking) prepare(keys *filter.Keys, patterns *filter.PatternSet, compare func(a, b *Adjustment) int) {
-	slices.SortStableFunc(r.adjustments, compare)
-	for _, a := range r.adjustments {
-		f := new(filter.Filter)
-		for key, value := range a.Attributes {
-			f.When = append(f.When, filter.Condition{Key: key, Values: []filter.Value{filter.ParseValue(value)}})
-		}
-		f.Prepare(keys, patterns)
-		r.filters = append(r.filters, f)
+// with returns a set like s in which each target of changes has that adjustment, or none for nil.
+func (s *Set) with(changes map[string]*Adjustment) *Set {
+	var older []*layer
+	if s != nil {
+		older = s.layers
 	}
-	r.index = filter.NewIndex(r.filters)
+	for len(older) > 0 && len(older[0].byTarget) < max(smallLayer, layerRatio*len(changes)) {
+		merged := maps.Clone(older[0].byTarget)
+		maps.Copy(merged, changes)
+		changes = merged
+		older = older[1:]
+	}
+	if len(older) == 0 { // nothing is left to hide
+		maps.DeleteFunc(changes, func(_ string, a *Adjustment) bool { return a == nil })
+	}
+	return &Set{layers: append([]*layer{newLayer(changes)}, older...)}
 }

@@ -10,12 +10,8 @@ import (
 	"github.com/rlsd/rlsd/internal/board"
 )
 
-// The names of adjustments on the board start with these. They are part of the stored format.
-const (
-	anyPrefix      = "adjustment/"
-	banPrefix      = anyPrefix + "ban/"
-	overridePrefix = anyPrefix + "override/"
-)
+// anyPrefix starts both [board.Bans] and [board.Overrides].
+const anyPrefix = "adjustment/"
 
 // Put shares a with every replica. Of the earlier adjustments with the same domain, attributes
 // and limit, it keeps those that outlast a, and replaces the others.
@@ -111,7 +107,7 @@ func stack(ctx context.Context, b *board.Board, a *Adjustment) ([]stored, error)
 	var found []stored
 	for _, e := range b.List(baseName(a)) {
 		if !e.Expires.IsZero() && !b.Now().Before(e.Expires) {
-			continue // the board drops it at its next poll
+			continue // the board drops it in a moment
 		}
 		adjustment := decode(e)
 		if adjustment == nil { // it can still be replaced or removed
@@ -136,10 +132,10 @@ func freeName(a *Adjustment, earlier []stored) string {
 }
 
 // Bans returns the bans. The result is never nil.
-func Bans(b *board.Board) []Listed { return listOf(decodeAll(b.List(banPrefix))) }
+func Bans(b *board.Board) []Listed { return listOf(decodeAll(b.List(board.Bans))) }
 
 // Overrides returns the overrides, those that are suspended too. The result is never nil.
-func Overrides(b *board.Board) []Listed { return listOf(decodeAll(b.List(overridePrefix))) }
+func Overrides(b *board.Board) []Listed { return listOf(decodeAll(b.List(board.Overrides))) }
 
 // First returns at most n of the adjustments, bans first, and how many there are in all.
 func First(b *board.Board, n int) (first []Listed, total int) {
@@ -147,36 +143,11 @@ func First(b *board.Board, n int) (first []Listed, total int) {
 	return listOf(decodeAll(entries[:min(len(entries), n)])), len(entries)
 }
 
-// Follow calls apply with the adjustments in force, now and whenever they change.
-func Follow(b *board.Board, apply func(*Set)) {
-	// decoded keeps the adjustments by their JSON, so that a change decodes only what is new.
-	var decoded map[string]*Adjustment
-	b.Subscribe(anyPrefix, func(entries []board.Entry) {
-		current := make(map[string]*Adjustment, len(entries))
-		list := make([]*Adjustment, 0, len(entries))
-		for _, e := range entries {
-			a, known := decoded[e.Value]
-			if !known {
-				a = decode(e)
-				if a != nil {
-					a.now = b.Now
-				}
-			}
-			current[e.Value] = a
-			if a != nil {
-				list = append(list, a)
-			}
-		}
-		decoded = current
-		apply(NewSet(list))
-	})
-}
-
 // baseName starts the names of all adjustments with the domain, attributes and limit of a.
 func baseName(a *Adjustment) string {
-	prefix := overridePrefix
+	prefix := board.Overrides
 	if a.IsBan() {
-		prefix = banPrefix
+		prefix = board.Bans
 	}
 	sum := sha256.Sum256([]byte(a.target()))
 	return fmt.Sprintf("%s%x", prefix, sum[:16])

@@ -49,7 +49,7 @@ func TestNamesAndValuesOnTheBoardKeepTheirFormat(t *testing.T) {
 
 func TestAFollowerSeesEachChangeAndSkipsWhatIsUnreadable(t *testing.T) {
 	b := board.New(t.Context(), board.Alone{}, zap.NewNop())
-	if err := b.Put(t.Context(), board.Entry{Name: overridePrefix + "broken", Value: "{"}); err != nil {
+	if err := b.Put(t.Context(), board.Entry{Name: board.Overrides + "broken", Value: "{"}); err != nil {
 		t.Fatal(err)
 	}
 	var set *Set

@@ -218,7 +218,7 @@ func (a *API) put(ctx context.Context, adjustment *adjustments.Adjustment, lengt
 		adjustment.Expires = a.Board.Now().Add(micros.Duration()).UTC().Truncate(time.Millisecond)
 	}
 	kept, replaced, err = adjustments.Put(ctx, a.Board, adjustment)
-	if errors.Is(err, board.ErrFull) || errors.Is(err, board.ErrTooLarge) {
+	if errors.Is(err, board.ErrFull) || errors.Is(err, board.ErrTooLarge) || errors.Is(err, board.ErrLaterFormat) {
 		return nil, nil, Invalid("%v", err)
 	}
 	return kept, replaced, err

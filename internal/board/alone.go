@@ -38,22 +38,22 @@ func NewAlone(disk Disk) (Store, error) {
 }
 
 // ReadBoard implements [Store].
-func (a Alone) ReadBoard(_ context.Context, known string) (string, map[string]string, error) {
+func (a Alone) ReadBoard(_ context.Context, known string) (Update, error) {
 	if known == "" && len(a.saved) > 0 {
-		return "saved", a.saved, nil
+		return Update{Version: "saved", Fields: a.saved, Whole: true}, nil
 	}
-	return known, nil, nil
+	return Update{Version: known}, nil
 }
 
-// WriteBoard implements [Store].
-func (a Alone) WriteBoard(_ context.Context, _, _ string, changes map[string]string) (bool, error) {
+// WriteBoard implements [Store]. With no other writer, the version need not change.
+func (a Alone) WriteBoard(_ context.Context, known string, changes map[string]string) (string, bool, error) {
 	lasting := maps.Clone(changes)
-	maps.DeleteFunc(lasting, func(name, _ string) bool { return strings.HasPrefix(name, "signal/") })
+	maps.DeleteFunc(lasting, func(field, _ string) bool { return kindOf(strings.TrimPrefix(field, stampPrefix)) == Signals })
 	if a.disk == nil || len(lasting) == 0 {
-		return true, nil
+		return known, true, nil
 	}
 	err := a.disk.SaveBoard(lasting)
-	return err == nil, err
+	return known, err == nil, err
 }
 
 // Time implements [Store].

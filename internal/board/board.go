@@ -1,83 +1,90 @@
 // Package board is a small table that every replica shares: operators' bans and overrides, and
 // whatever else changes seldom and must be known without asking the store for each decision.
 //
-// Each replica caches the table and polls its version. A write succeeds only against the
+// Each replica caches the table and polls for changes. A write succeeds only against the
 // version that it was made from, so all writes are in one order. While the store is unreachable
-// the cache stays in use, and if the store comes back empty, a replica restores it from its cache.
+// the cache stays in use.
+//
+// A store can lose writes, as when Redis restarts from a snapshot. So every entry has a stamp,
+// and a removal leaves a tombstone. A replica that has a later stamp than the store keeps its own
+// version of that entry, and writes it back.
 package board
 
 import (
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
-	// MaxEntries bounds the table, all of which every replica reads after a change.
+	// MaxEntries bounds the entries of each kind.
 	MaxEntries = 5000
 	// MaxEntrySize bounds the bytes of an entry's name and value together.
 	MaxEntrySize = 2048
+	// maxTombstones bounds the tombstones of each kind.
+	maxTombstones = 5000
+	// maxBatch bounds the records in one write, which blocks the store.
+	maxBatch = 64
 
 	pollInterval = 200 * time.Millisecond
+	// expiryPrecision is the least time between two searches for expired entries.
+	expiryPrecision = 20 * time.Millisecond
+	// startWait bounds the wait for the store in New.
+	startWait = time.Second
 )
 
 // The errors for an entry that cannot be stored.
 var (
-	ErrFull     = fmt.Errorf("the replicas already share %d entries, which is the most: remove some", MaxEntries)
-	ErrTooLarge = fmt.Errorf("an entry that the replicas share is at most %d bytes", MaxEntrySize)
+	ErrFull        = fmt.Errorf("there are already %d of this kind, which is the most: remove some", MaxEntries)
+	ErrTooLarge    = fmt.Errorf("an entry that the replicas share is at most %d bytes", MaxEntrySize)
+	ErrLaterFormat = errors.New("a later release of rlsd wrote this entry: change it through a replica of that release")
 )
-
-// Store keeps the table's fields and their version, which is empty until the first write.
-type Store interface {
-	// ReadBoard returns the version, and the fields too if the version differs from known.
-	ReadBoard(ctx context.Context, known string) (version string, fields map[string]string, err error)
-	// WriteBoard makes changes and sets the version to next, atomically, if the version
-	// still equals known. An empty value removes its field.
-	WriteBoard(ctx context.Context, known, next string, changes map[string]string) (written bool, err error)
-	// Time reads the store's clock.
-	Time(ctx context.Context) (time.Time, error)
-}
 
 // Board is one replica's view of the table. It is safe for concurrent use.
 type Board struct {
 	store Store
 	log   *zap.Logger
-	// entries has the unexpired entries, sorted by name. It is replaced, never changed.
-	entries atomic.Pointer[[]Entry]
+	table *table
 	// clockOffset is how far the store's clock is ahead of this replica's, as a Duration.
 	clockOffset atomic.Int64
 
-	mu          sync.Mutex // stays locked during calls to the store
-	version     string
-	fields      map[string]string // the table at version, encoded
-	failing     bool              // the last poll failed
-	subscribers []*subscriber
+	// storeLock is held during calls to the store, and guards the fields below. Unlike with a
+	// mutex, the wait for it ends with a context.
+	storeLock *semaphore.Weighted
+	version   string
+	clockSet  bool // the store has told its time
+	failing   bool // the last poll failed
 }
 
-type subscriber struct {
-	prefix string
-	seen   []Entry
-	notify func([]Entry)
-}
-
-// New returns a board with whatever the store has now. Run keeps it current.
+// New returns a board with whatever the store has now, or after a second an empty one if the
+// store is silent. Run keeps it current.
 func New(ctx context.Context, store Store, log *zap.Logger) *Board {
-	b := &Board{store: store, log: log, fields: map[string]string{}}
-	b.entries.Store(new([]Entry))
-	b.poll(ctx)
+	b := &Board{store: store, log: log, storeLock: semaphore.NewWeighted(1)}
+	b.table = newTable(b.Now)
+	polled := make(chan struct{})
+	go func() { // it ends within the store's own timeout
+		defer close(polled)
+		b.poll(ctx)
+	}()
+	select {
+	case <-polled:
+	case <-time.After(startWait):
+	}
 	return b
 }
 
 // Run polls the store and drops expired entries until ctx ends.
 func (b *Board) Run(ctx context.Context) {
+	var expiring sync.WaitGroup
+	defer expiring.Wait()
+	expiring.Go(func() { b.keepExpiring(ctx) })
+
 	tick := time.Tick(pollInterval)
 	for {
 		select {
@@ -89,32 +96,38 @@ func (b *Board) Run(ctx context.Context) {
 	}
 }
 
-// List returns the unexpired entries whose names start with prefix, sorted by name. It never
-// waits, and the result is read-only.
-func (b *Board) List(prefix string) []Entry {
-	entries := *b.entries.Load()
-	start, _ := slices.BinarySearchFunc(entries, prefix, func(e Entry, name string) int { return strings.Compare(e.Name, name) })
-	end := start
-	for end < len(entries) && strings.HasPrefix(entries[end].Name, prefix) {
-		end++
+// keepExpiring runs apart from the polls, which a silent store holds up.
+func (b *Board) keepExpiring(ctx context.Context) {
+	for {
+		wait := pollInterval
+		if next := b.table.expire(); !next.IsZero() {
+			wait = min(wait, next.Sub(b.Now()))
+		}
+		select {
+		case <-time.After(max(wait, expiryPrecision)):
+		case <-ctx.Done():
+			return
+		}
 	}
-	return entries[start:end:end]
 }
 
-// Subscribe calls notify with List(prefix) now and whenever that changes, by expiry too. Calls
-// come one at a time, and a write on this replica returns after them. notify must not write.
-func (b *Board) Subscribe(prefix string, notify func([]Entry)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	s := &subscriber{prefix: prefix, seen: b.List(prefix), notify: notify}
-	b.subscribers = append(b.subscribers, s)
-	notify(s.seen)
+// List returns the unexpired entries whose names start with prefix, sorted by name. It never
+// waits for the store.
+func (b *Board) List(prefix string) []Entry { return b.table.list(prefix) }
+
+// Subscribe calls notify now with List(prefix), and then with the entries under prefix that have
+// changed. One that has been removed or has expired has no Value. Calls come one at a time, and a
+// write on this replica returns after them. Of the board's methods, notify may call only Now.
+func (b *Board) Subscribe(prefix string, notify func(changes []Entry)) {
+	b.table.subscribe(subscriber{prefix: prefix, notify: notify})
 }
 
 // Refresh reads the store now, so that List has every write that any replica has finished.
 func (b *Board) Refresh(ctx context.Context) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	if err := b.storeLock.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer b.storeLock.Release(1)
 	return b.refresh(ctx)
 }
 
@@ -141,129 +154,107 @@ func (b *Board) write(ctx context.Context, e Entry, wanted func(value string) bo
 	if len(e.Name)+len(e.Value) > MaxEntrySize {
 		return false, ErrTooLarge
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	if err := b.storeLock.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer b.storeLock.Release(1)
 	for ctx.Err() == nil {
 		if err := b.refresh(ctx); err != nil {
 			return false, err
 		}
-		if b.failing { // no poll may have read the store's clock yet, and prepare goes by it
-			b.setClock(ctx)
-		}
-		current, changes := b.prepare(e.Name)
-		if !wanted(current) {
+		now := b.Now()
+		current, hasRoom := b.table.lookUp(e.Name)
+		adds := !current.inForce && e.Value != ""
+		switch {
+		case current.foreign:
+			return false, ErrLaterFormat
+		case !wanted(current.valueAt(now)):
 			return false, nil
-		}
-		adds := current == "" && e.Value != ""
-		if adds && len(b.fields)-len(changes) >= MaxEntries {
+		case adds && !hasRoom:
 			return false, ErrFull
 		}
-		changes[e.Name] = e.encode()
-		if written, err := b.commit(ctx, b.version, changes); written || err != nil {
+		if written, err := b.commit(ctx, current.replacedBy(e, now)); written || err != nil {
 			return written, err
 		}
 	}
 	return false, ctx.Err()
 }
 
-// prepare returns what a write starts from: the current value under name, or "", and changes
-// that remove every expired entry.
-func (b *Board) prepare(name string) (current string, removals map[string]string) {
-	now := b.Now()
-	removals = map[string]string{}
-	for fieldName, field := range b.fields {
-		e, readable := decode(fieldName, field)
-		switch {
-		case readable && e.expired(now):
-			removals[fieldName] = ""
-		case fieldName == name:
-			current = e.Value
-		}
-	}
-	return current, removals
-}
-
-// commit makes changes in the store and then in the cache, if the store's version equals known.
-func (b *Board) commit(ctx context.Context, known string, changes map[string]string) (bool, error) {
-	next := rand.Text() // a count could repeat after a failover
-	if written, err := b.store.WriteBoard(ctx, known, next, changes); !written {
-		return false, err
-	}
-	b.version = next
-	for name, field := range changes {
-		if field == "" {
-			delete(b.fields, name)
-		} else {
-			b.fields[name] = field
-		}
-	}
-	b.publish(*b.entries.Load(), changes)
-	return true, nil
-}
-
+// poll synchronizes with the store. Of several failures in a row, it logs the first.
 func (b *Board) poll(ctx context.Context) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	err := b.refresh(ctx)
+	if b.storeLock.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer b.storeLock.Release(1)
+	err := b.synchronize(ctx)
 	if err != nil && !b.failing && ctx.Err() == nil {
-		b.log.Warn("cannot read the shared entries; keeping the last copy", zap.Error(err))
+		b.log.Warn("cannot read or write the shared entries; keeping the last copy", zap.Error(err))
 	}
 	b.failing = err != nil
-	if err == nil {
-		b.setClock(ctx)
+}
+
+// The callers of the methods below hold storeLock.
+
+// synchronize reads what the store has, and then writes to it whatever it lacks.
+func (b *Board) synchronize(ctx context.Context) error {
+	if err := b.setClock(ctx); err != nil {
+		return err
 	}
-	now := b.Now()
-	if slices.ContainsFunc(*b.entries.Load(), func(e Entry) bool { return e.expired(now) }) {
-		b.publish(*b.entries.Load(), nil)
+	for ctx.Err() == nil {
+		if err := b.refresh(ctx); err != nil {
+			return err
+		}
+		b.table.prune()
+		if done, err := b.saveAll(ctx); done || err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// saveAll writes the records that the store lacks. It stops early if another replica writes.
+func (b *Board) saveAll(ctx context.Context) (done bool, err error) {
+	for {
+		records := b.table.toSave(maxBatch)
+		if len(records) == 0 {
+			return true, nil
+		}
+		if written, err := b.commit(ctx, records...); !written {
+			return false, err
+		}
 	}
 }
 
 // refresh brings the cache up to date with the store.
 func (b *Board) refresh(ctx context.Context) error {
-	version, fields, err := b.store.ReadBoard(ctx, b.version)
-	if err != nil || version == b.version {
+	if !b.clockSet { // expiries and stamps go by the store's clock
+		if err := b.setClock(ctx); err != nil {
+			return err
+		}
+	}
+	update, err := b.store.ReadBoard(ctx, b.version)
+	if err != nil || update.Version == b.version {
 		return err
 	}
-	if version == "" && len(b.fields) > 0 {
-		return b.restore(ctx)
+	b.version = update.Version
+	if wrong := b.table.merge(update); wrong > 0 {
+		b.log.Warn("the store has lost changes to bans, overrides or signals; putting them back", zap.Int("entries", wrong))
 	}
-	b.version = version
-	clear(b.fields)
-	maps.Copy(b.fields, fields)
-	b.publish(nil, fields)
 	return nil
 }
 
-// restore writes the cache to a store that has lost the table, unless another replica is quicker.
-func (b *Board) restore(ctx context.Context) error {
-	restored, err := b.commit(ctx, "", b.fields)
-	if restored {
-		b.log.Warn("the store had lost the shared entries; put them back", zap.Int("entries", len(b.fields)))
+// commit writes records to the store and then to the cache, unless another replica has written
+// since the last refresh.
+func (b *Board) commit(ctx context.Context, records ...*record) (bool, error) {
+	changes := make(map[string]string, 2*len(records))
+	for _, r := range records {
+		r.addFields(changes)
 	}
-	return err
-}
-
-// publish applies changes to old, drops what has expired, and makes the result the current
-// entries. It notifies the subscribers whose entries have changed.
-func (b *Board) publish(old []Entry, changes map[string]string) {
-	entries := make([]Entry, 0, len(old)+len(changes))
-	now := b.Now()
-	for _, e := range old {
-		if _, changed := changes[e.Name]; !changed && !e.expired(now) {
-			entries = append(entries, e)
-		}
+	version, written, err := b.store.WriteBoard(ctx, b.version, changes)
+	if !written {
+		return false, err
 	}
-	for name, field := range changes {
-		if e, readable := decode(name, field); readable && !e.expired(now) {
-			entries = append(entries, e)
-		}
-	}
-	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
-	b.entries.Store(&entries)
-	for _, s := range b.subscribers {
-		if current := b.List(s.prefix); !slices.Equal(current, s.seen) {
-			s.seen = current
-			s.notify(current)
-		}
-	}
+	b.version = version
+	b.table.saved(records)
+	return true, nil
 }

@@ -19,16 +19,24 @@ import (
 	"github.com/rlsd/rlsd/internal/testenv"
 )
 
-func run(t *testing.T, store board.Store) *board.Board {
-	b := board.New(t.Context(), store, zap.NewNop())
-	var running sync.WaitGroup
-	running.Go(func() { b.Run(t.Context()) })
-	t.Cleanup(running.Wait)
+func run(t testing.TB, store board.Store) *board.Board {
+	b := idle(t, store)
+	keepRunning(t, b)
 	return b
 }
 
-func connect(t *testing.T, server *testenv.RedisServer) *redis.Store {
-	options := redis.Options{URL: server.URL, Mode: redis.Standalone, Timeout: 30 * time.Second}
+func keepRunning(t testing.TB, b *board.Board) {
+	var running sync.WaitGroup
+	running.Go(func() { b.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+}
+
+func connect(t testing.TB, server *testenv.RedisServer) *redis.Store {
+	return connectTo(t, server.URL, redis.Standalone)
+}
+
+func connectTo(t testing.TB, url string, mode redis.Mode) *redis.Store {
+	options := redis.Options{URL: url, Mode: mode, Timeout: 30 * time.Second}
 	store, err := redis.New(t.Context(), options, zap.NewNop())
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +45,7 @@ func connect(t *testing.T, server *testenv.RedisServer) *redis.Store {
 	return store
 }
 
-func put(t *testing.T, b *board.Board, e board.Entry) {
+func put(t testing.TB, b *board.Board, e board.Entry) {
 	t.Helper()
 	if err := b.Put(t.Context(), e); err != nil {
 		t.Fatal(err)
@@ -66,12 +74,16 @@ func TestSubscribersHearOfTheirOwnChangesAndExpiries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := run(t, board.Alone{})
 		heard := make(chan string, 10)
-		b.Subscribe("ban/", func(entries []board.Entry) { heard <- values(entries) })
+		b.Subscribe("ban/", func(changes []board.Entry) {
+			for _, e := range changes {
+				heard <- e.Name + "=" + e.Value
+			}
+		})
 		put(t, b, board.Entry{Name: "ban/b", Value: "for good"})
 		put(t, b, board.Entry{Name: "signal/a", Value: "other"})
 		put(t, b, board.Entry{Name: "ban/a", Value: "a minute", Expires: time.Now().Add(time.Minute)})
 		time.Sleep(time.Minute + time.Second)
-		for _, want := range []string{"", "for good", "a minute,for good", "for good"} {
+		for _, want := range []string{"ban/b=for good", "ban/a=a minute", "ban/a="} {
 			if got := <-heard; got != want {
 				t.Errorf("heard %q, want %q", got, want)
 			}
@@ -85,11 +97,11 @@ type lateStore struct {
 	has atomic.Bool
 }
 
-func (s *lateStore) ReadBoard(context.Context, string) (string, map[string]string, error) {
+func (s *lateStore) ReadBoard(context.Context, string) (board.Update, error) {
 	if s.has.Load() {
-		return "v", map[string]string{"x": "1 0 news"}, nil
+		return board.Update{Version: "v", Fields: map[string]string{"x": "1 0 news"}}, nil
 	}
-	return "", nil, nil
+	return board.Update{}, nil
 }
 
 func TestAChangeIsSeenWellWithinASecond(t *testing.T) {
@@ -157,7 +169,7 @@ func TestTheTableIsBoundedAndLeavesOtherFormatsAlone(t *testing.T) {
 	for i := range board.MaxEntries - 1 {
 		fields[strconv.Itoa(i)] = "2 from a later release"
 	}
-	if _, err := store.WriteBoard(t.Context(), "", "v", fields); err != nil {
+	if _, _, err := store.WriteBoard(t.Context(), "", fields); err != nil {
 		t.Fatal(err)
 	}
 	b := run(t, store)
@@ -166,6 +178,12 @@ func TestTheTableIsBoundedAndLeavesOtherFormatsAlone(t *testing.T) {
 	await(t, b, "replaced")
 	if err := b.Put(t.Context(), board.Entry{Name: "more", Value: "x"}); !errors.Is(err, board.ErrFull) {
 		t.Errorf("one too many: %v", err)
+	}
+	if err := b.Put(t.Context(), board.Entry{Name: "0", Value: "x"}); !errors.Is(err, board.ErrLaterFormat) {
+		t.Errorf("over a later format: %v", err)
+	}
+	if update, err := store.ReadBoard(t.Context(), ""); err != nil || update.Fields["0"] != fields["0"] {
+		t.Errorf("the entry of a later format is now %q; error: %v", update.Fields["0"], err)
 	}
 	if err := b.Put(t.Context(), board.Entry{Name: "last", Value: strings.Repeat("x", board.MaxEntrySize)}); !errors.Is(err, board.ErrTooLarge) {
 		t.Errorf("too large: %v", err)

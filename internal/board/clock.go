@@ -12,18 +12,20 @@ func (b *Board) Now() time.Time {
 }
 
 // setClock asks the store for its time, and corrects Now. It does not if that time lies between
-// the question and the answer, so a slow answer does not disturb it. The caller has the lock.
-func (b *Board) setClock(ctx context.Context) {
+// the question and the answer, so a slow answer does not disturb it. The caller holds storeLock.
+func (b *Board) setClock(ctx context.Context) error {
 	asked := b.Now()
 	storeTime, err := b.store.Time(ctx)
 	if err != nil {
-		return // the offset that we have is the best guess
+		return err
 	}
+	b.clockSet = true
 	answered := b.Now()
 	if !storeTime.Before(asked) && !storeTime.After(answered) {
-		return
+		return nil
 	}
 	halfway := asked.Add(answered.Sub(asked) / 2)
 	b.clockOffset.Add(int64(storeTime.Sub(halfway)))
-	b.publish(nil, b.fields) // some may have been taken for expired
+	b.table.expire() // some may have been taken for expired
+	return nil
 }

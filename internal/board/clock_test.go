@@ -56,17 +56,17 @@ type downAtFirst struct {
 	changes map[string]string // of the last write
 }
 
-func (s *downAtFirst) ReadBoard(context.Context, string) (string, map[string]string, error) {
+func (s *downAtFirst) ReadBoard(context.Context, string) (board.Update, error) {
 	if !s.up {
-		return "", nil, errors.New("down")
+		return board.Update{}, errors.New("down")
 	}
 	expires := time.Now().Add(s.ahead + time.Minute)
-	return "version", map[string]string{"ban": fmt.Sprintf("1 %d value", expires.UnixMilli())}, nil
+	return board.Update{Version: "version", Fields: map[string]string{"ban": fmt.Sprintf("1 %d value", expires.UnixMilli())}}, nil
 }
 
-func (s *downAtFirst) WriteBoard(_ context.Context, _, _ string, changes map[string]string) (bool, error) {
+func (s *downAtFirst) WriteBoard(_ context.Context, known string, changes map[string]string) (string, bool, error) {
 	s.changes = changes
-	return true, nil
+	return known, true, nil
 }
 
 func TestAWriteBeforeTheFirstPollRemovesNothingByTheReplicasClock(t *testing.T) {

@@ -20,7 +20,6 @@ import (
 )
 
 const (
-	prefix = "signal/"
 	// pollInterval is how often a tracker looks for steps that are due.
 	pollInterval = 50 * time.Millisecond
 	// staleRetention is how long the board keeps a stale value, for operators to see.
@@ -62,8 +61,8 @@ type attempts struct {
 
 // New returns a Tracker that sets the factors of live. It has no signals until Loaded is called.
 func New(b *board.Board, query Query, live *adaptive.Live, log *zap.Logger) *Tracker {
-	t := &Tracker{board: b, query: query, live: live, log: log, policy: new(descriptors.Policy)}
-	b.Subscribe(prefix, t.read)
+	t := &Tracker{board: b, query: query, live: live, log: log, policy: new(descriptors.Policy), stored: map[string]storedState{}}
+	b.Subscribe(board.Signals, t.read)
 	return t
 }
 
@@ -88,17 +87,15 @@ func (t *Tracker) Loaded(policy *descriptors.Policy, err error) {
 }
 
 func entryName(id adaptive.SignalID) string {
-	return fmt.Sprintf("%s%q/%q", prefix, id.Domain, id.Name)
+	return fmt.Sprintf("%s%q/%q", board.Signals, id.Domain, id.Name)
 }
 
-func (t *Tracker) read(entries []board.Entry) {
+func (t *Tracker) read(changes []board.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	previous := t.stored
-	t.stored = map[string]storedState{}
-	for _, e := range entries {
-		if known := previous[e.Name]; known.text == e.Value {
-			t.stored[e.Name] = known // with any times that have been brought back
+	for _, e := range changes {
+		if e.Value == "" {
+			delete(t.stored, e.Name)
 			continue
 		}
 		var state adaptive.State

@@ -2,6 +2,7 @@ package signals
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
 	"math"
@@ -47,21 +48,21 @@ func (s *table) Time(context.Context) (time.Time, error) {
 	return time.Now().Add(time.Duration(s.ahead.Load())), nil
 }
 
-func (s *table) ReadBoard(context.Context, string) (string, map[string]string, error) {
+func (s *table) ReadBoard(context.Context, string) (board.Update, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.version, maps.Clone(s.fields), nil
+	return board.Update{Version: s.version, Fields: maps.Clone(s.fields), Whole: true}, nil
 }
 
-func (s *table) WriteBoard(_ context.Context, known, next string, changes map[string]string) (bool, error) {
+func (s *table) WriteBoard(_ context.Context, known string, changes map[string]string) (string, bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known != s.version {
-		return false, nil
+		return "", false, nil
 	}
-	s.version = next
+	s.version = rand.Text()
 	maps.Copy(s.fields, changes)
-	return true, nil
+	return s.version, true, nil
 }
 
 // newReplica returns a tracker that does nothing until it is called.

@@ -112,8 +112,8 @@ func TestUserOfTheManualNeedsNothingElse(t *testing.T) {
 	for _, o := range placeOrgs(r, nil) {
 		r.takes(o.attributes+" user=a", "allowed allowed allowed refused")
 	}
-	_, writeErr := r.store.WriteBoard(t.Context(), "", "1", map[string]string{"set": "1", "removed": ""})
-	if _, _, err := r.store.ReadBoard(t.Context(), ""); err != nil || writeErr != nil {
+	_, _, writeErr := r.store.WriteBoard(t.Context(), "", map[string]string{"set": "1", "removed": ""})
+	if _, err := r.store.ReadBoard(t.Context(), "0-earlier"); err != nil || writeErr != nil {
 		t.Errorf("writing the board: %v; reading it: %v", writeErr, err)
 	}
 	if denied, _ := node.Do("ACL", "LOG").([]any); len(denied) > 0 {

@@ -1,18 +1,15 @@
--- Changes the table that replicas share, unless somebody else has since it was read.
+-- What the scripts that read and write the board have in common.
 --
--- KEYS[1]  the hash, whose field with the empty name is its version
--- ARGV     the version read, the next version, then each name and value; an empty value removes
--- Reply    1 if written, else 0
-local version = redis.call('HGET', KEYS[1], '') or ''
-if version ~= ARGV[1] then
-  return 0
+-- KEYS[1] is the hash. Its field with the empty name is its version, and the fields log/0 to
+-- log/999 are a ring with the latest writes. Each is a JSON list: the version before, the version
+-- after, and the names written.
+local board, known = KEYS[1], ARGV[1]
+local LOG_LENGTH = 1000
+local current = redis.call('HGET', board, '') or ''
+
+-- position is where the log has the write that replaced a version. A version starts with that
+-- number, unless its writer keeps no log.
+local function position(version)
+  return tonumber(string.match(version, '^(%d+)%-')) or 0
 end
-redis.call('HSET', KEYS[1], '', ARGV[2])
-for i = 3, #ARGV, 2 do
-  if ARGV[i + 1] == '' then
-    redis.call('HDEL', KEYS[1], ARGV[i])
-  else
-    redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
-  end
-end
-return 1
+
