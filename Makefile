@@ -53,7 +53,7 @@ test-deploy:
 # Measures rlsd against its targets. BENCH picks scenarios by regular expression, PEER names a binary
 # of envoyproxy/ratelimit to compare with, and BENCH_FLAGS=--help lists the rest.
 bench: build
-	@scripts/install-tools redis-server
+	@scripts/install-tools redis-server envoy
 	@go build -o bin/bench ./loadtest/bench
 	@TESTENV_RLSD="$(CURDIR)/bin/rlsd" bin/bench $(if $(BENCH),--only '$(value BENCH)') $(if $(PEER),--peer "$(PEER)") $(BENCH_FLAGS)
 

@@ -15,24 +15,7 @@ import (
 	"github.com/rlsd/rlsd/internal/heap"
 	"github.com/rlsd/rlsd/internal/service"
 	"github.com/rlsd/rlsd/internal/testenv"
-	"github.com/rlsd/rlsd/loadtest/load"
 )
-
-// floor compares rlsd in memory with a server that decides nothing.
-func (b *bench) floor() {
-	for _, c := range []struct {
-		name    string
-		request load.Request
-	}{
-		{name: "one limit", request: oneLimit},
-		{name: "three limits", request: threeLimits},
-	} {
-		rlsd := b.newTrial(c.name, b.startRLSD(memory), c.request)
-		floor := b.newTrial("floor", b.startFloor(b.sampleReply(rlsd)), c.request)
-		b.measure(rlsd, floor)
-		b.compare(cpu, rlsd, floor, within(1.25))
-	}
-}
 
 // sampleReply returns the encoded answer to one call like a trial's.
 func (b *bench) sampleReply(t *trial) []byte {

@@ -3,7 +3,7 @@
 //
 //	make bench
 //	make bench PEER=path/to/ratelimit
-//	make bench BENCH='^redis-one' BENCH_FLAGS='--rounds 1 --profile bin'
+//	make bench BENCH='^rate-1000-one' BENCH_FLAGS='--rounds 1 --profile bin'
 package main
 
 import (
@@ -23,13 +23,15 @@ import (
 
 // settings are the flags of a run.
 type settings struct {
-	Only     string        `help:"Run the scenarios whose names match: ${scenarios}." placeholder:"REGEXP"`
-	Duration time.Duration `help:"Length of one measurement." default:"2s"`
-	Rounds   int           `help:"Measurements of each server, taken in turns. Figures are medians." default:"3"`
-	Peer     string        `help:"A binary of envoyproxy/ratelimit to compare with." type:"existingfile" placeholder:"PATH"`
-	Profile  string        `help:"Save CPU profiles of rlsd here, from measurements of their own." type:"existingdir" placeholder:"DIR"`
-	Chart    string        `help:"Where to write the chart of latency against load." default:"bin/latency.svg"`
-	ManyKeys int64         `help:"The large number of keys in the keys scenarios." default:"5000000"`
+	Only      string        `help:"Run the scenarios whose names match: ${scenarios}." placeholder:"REGEXP"`
+	Duration  time.Duration `help:"Length of one measurement." default:"1s"`
+	Rounds    int           `help:"Measurements of each server, taken in turns. Figures are medians." default:"3"`
+	Peer      string        `help:"A binary of envoyproxy/ratelimit to compare with." type:"existingfile" placeholder:"PATH"`
+	PeerEnv   []string      `help:"Change a setting of the peer, to try another tuning." sep:"none" placeholder:"KEY=VALUE"`
+	Tolerance string        `help:"The tolerance that rlsd is also measured with. 0 leaves those measurements out." default:"0"`
+	Profile   string        `help:"Save CPU profiles of rlsd here, from measurements of their own." type:"existingdir" placeholder:"DIR"`
+	Chart     string        `help:"Where to write the chart of latency against load." default:"bin/latency.svg"`
+	ManyKeys  int64         `help:"The large number of keys in the keys scenarios." default:"5000000"`
 }
 
 func main() {

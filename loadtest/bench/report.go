@@ -6,21 +6,24 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/rlsd/rlsd/loadtest/load"
 )
 
-// metric is one figure of a result.
+// metric is one figure of a round.
 type metric struct {
 	name string
-	of   func(load.Result) float64
+	of   func(round) float64
 }
 
 var (
-	cpu        = metric{name: "CPU µs a decision", of: func(r load.Result) float64 { return r.CPU.Total }}
-	throughput = metric{name: "decisions a second", of: load.Result.Throughput}
-	p50        = metric{name: "median latency µs", of: func(r load.Result) float64 { return r.Latency.P50 }}
-	p99        = metric{name: "p99 latency µs", of: func(r load.Result) float64 { return r.Latency.P99 }}
+	cpu        = metric{name: "CPU µs a decision", of: func(r round) float64 { return r.CPU.Total - r.envoyCPU }}
+	envoyCPU   = metric{name: "Envoy's own CPU µs a request", of: func(r round) float64 { return r.envoyCPU }}
+	throughput = metric{name: "decisions a second", of: round.Throughput}
+	p50        = metric{name: "median latency µs", of: func(r round) float64 { return r.Latency.P50 }}
+	p99        = metric{name: "p99 latency µs", of: func(r round) float64 { return r.Latency.P99 }}
+	roundTrips = metric{
+		name: "round trips to Redis for 100 decisions",
+		of:   func(r round) float64 { return 100 * r.roundTrips / float64(r.Decisions()) },
+	}
 )
 
 func (t *trial) median(m metric) float64 {
@@ -43,7 +46,11 @@ type target struct {
 	inverts bool               // the ratio reads baseline over figure
 }
 
-var noTarget target
+var (
+	noTarget target
+	anyLess  = target{inverts: true} // no target, but the ratio reads as it does for timesLess
+	noWorse  = target{text: "no worse", isMet: timesLess(1).isMet, inverts: true}
+)
 
 func atMost(bound float64) target {
 	return target{text: "at most " + number(bound), isMet: func(v float64) bool { return v <= bound }}
@@ -109,8 +116,8 @@ func (b *bench) compare(m metric, subject, baseline *trial, want target) {
 		return
 	}
 	var ratios []float64
-	for round, result := range subject.results {
-		ratio := m.of(result) / m.of(baseline.results[round])
+	for i, result := range subject.results {
+		ratio := m.of(result) / m.of(baseline.results[i])
 		if want.inverts {
 			ratio = 1 / ratio
 		}

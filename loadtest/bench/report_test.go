@@ -11,7 +11,7 @@ import (
 func costing(name string, micros ...float64) *trial {
 	t := &trial{name: name, server: &server{name: name}}
 	for _, total := range micros {
-		t.results = append(t.results, load.Result{CPU: load.CPU{Total: total}})
+		t.results = append(t.results, round{Result: load.Result{CPU: load.CPU{Total: total}}})
 	}
 	return t
 }
@@ -29,6 +29,8 @@ func TestRatiosAreMediansOfRoundsComparedWithTheirTargets(t *testing.T) {
 		{peer, timesMore(2), "| 0.40x | 2x more | **missed** |"},
 		{peer, within(1.5), "| 0.40x | within 1.5x | met |"},
 		{peer, withinEitherWay(1.5), "| 0.40x | within 1.5x either way | **missed** |"},
+		{peer, noWorse, "| 2.50x | no worse | met |"},
+		{peer, anyLess, "| 2.50x |  |  |"},
 		{nil, timesLess(3), "| 20 |  |  | 3x less | needs PEER |"},
 	} {
 		var out strings.Builder

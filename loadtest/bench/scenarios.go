@@ -1,6 +1,10 @@
 package main
 
-import "github.com/rlsd/rlsd/loadtest/load"
+import (
+	"time"
+
+	"github.com/rlsd/rlsd/loadtest/load"
+)
 
 type scenario struct {
 	name string
@@ -9,17 +13,27 @@ type scenario struct {
 
 // CPU is always that of the server plus its Redis.
 var scenarios = []scenario{
+	{name: "rate-1000-one", run: fixedRate(1000, oneLimit).run},
+	{name: "rate-1000-three", run: fixedRate(1000, threeLimits).run},
+	{name: "rate-5000-one", run: fixedRate(5000, oneLimit).run},
+	{name: "rate-5000-three", run: fixedRate(5000, threeLimits).run},
+	{name: "zipf-5000", run: (*bench).zipfKeys},
+	{name: "far-1ms", run: func(b *bench) { b.farRedis(time.Millisecond, p50, 3) }},
+	{name: "far-40ms", run: func(b *bench) { b.farRedis(40*time.Millisecond, p99, 10) }},
+	{name: "envoy", run: (*bench).behindEnvoy},
+	{name: "memory-1000", run: func(b *bench) { b.memoryAtRate(1000) }},
+	{name: "memory-5000", run: func(b *bench) { b.memoryAtRate(5000) }},
+
+	// From here on the server is saturated, unless a scenario says otherwise.
 	{name: "redis-one", run: func(b *bench) { b.saturateRedis(oneLimit) }},
 	{name: "redis-three", run: func(b *bench) { b.saturateRedis(threeLimits) }},
-	{name: "cluster-one", run: func(b *bench) { b.saturate(cluster, oneLimit, timesLess(2.5)) }},
-	{name: "cluster-three", run: func(b *bench) { b.saturate(cluster, threeLimits, timesLess(2.5)) }},
+	{name: "cluster-one", run: func(b *bench) { b.saturateCluster(oneLimit) }},
+	{name: "cluster-three", run: func(b *bench) { b.saturateCluster(threeLimits) }},
+	{name: "cluster-zipf", run: clusterZipf.run},
+	{name: "memory-one", run: func(b *bench) { b.saturateMemory(oneLimit) }},
+	{name: "memory-three", run: func(b *bench) { b.saturateMemory(threeLimits) }},
 	{name: "flood", run: (*bench).flood},
-	{name: "one-at-a-time", run: (*bench).oneAtATime},
-	{name: "open-loop", run: (*bench).openLoop},
-	{name: "memory-one", run: func(b *bench) { b.saturate(memory, oneLimit, timesLess(5.5)) }},
-	{name: "memory-three", run: func(b *bench) { b.saturate(memory, threeLimits, timesLess(5)) }},
 
-	{name: "floor", run: (*bench).floor},
 	{name: "algorithms-memory", run: func(b *bench) { b.algorithms(memory) }},
 	{name: "algorithms-redis", run: func(b *bench) { b.algorithms(standalone) }},
 	{name: "hierarchy-memory", run: func(b *bench) { b.hierarchy(memory) }},

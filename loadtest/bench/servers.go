@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -35,29 +36,58 @@ type server struct {
 	process           *testenv.Process
 	grpc, http, admin string // the last two are set for rlsd only
 	redis             []*testenv.RedisServer
+
+	// These are set for rlsd with a tolerance.
+	allowanceAt time.Time     // when it can begin to admit from its copies
+	sendsWithin time.Duration // how long after an answer Redis has its cost
 }
 
-// startRedis returns the nodes of a new store and their URL.
-func (b *bench) startRedis(kind store) (nodes []*testenv.RedisServer, url string) {
+// startRedis returns the nodes of a new store and their addresses. Given a round trip, a standalone
+// one is behind a relay that runs in this process, so that its CPU is not counted.
+func (b *bench) startRedis(kind store, roundTrip time.Duration) (nodes []*testenv.RedisServer, addrs []string) {
 	if kind == cluster {
-		c := testenv.Cluster(b, 3, 0)
-		return c.Primaries, c.URL
+		nodes = testenv.Cluster(b, 3, 0).Primaries
+		for _, node := range nodes {
+			addrs = append(addrs, node.Addr)
+		}
+		return nodes, addrs
 	}
 	node := testenv.Redis(b)
-	return []*testenv.RedisServer{node}, node.URL
+	addr := node.Addr
+	if roundTrip > 0 {
+		network := testenv.Relay(b, addr)
+		network.SetRoundTrip(roundTrip)
+		addr = network.Addr
+	}
+	return []*testenv.RedisServer{node}, []string{addr}
 }
 
 // startRLSD serves every file in limits/ with default settings.
-func (b *bench) startRLSD(kind store) *server {
+func (b *bench) startRLSD(kind store) *server { return b.startRLSDAt(kind, 0) }
+
+// startTolerant is startRLSDAt with a tolerance on every limit.
+func (b *bench) startTolerant(kind store, roundTrip time.Duration) *server {
+	s := b.startRLSDAt(kind, roundTrip, "--tolerance", b.Tolerance)
+	// rlsd takes about four seconds and one second. The rest is a margin.
+	s.allowanceAt = time.Now().Add(5 * time.Second)
+	s.sendsWithin = 1200 * time.Millisecond
+	return s
+}
+
+// startRLSDAt is startRLSD with Redis a round trip away, and with further flags.
+func (b *bench) startRLSDAt(kind store, roundTrip time.Duration, args ...string) *server {
 	dir := b.TempDir()
 	b.must(os.CopyFS(dir, limitFiles))
 	s := &server{name: "rlsd"}
-	var args []string
 	if kind != memory {
-		var url string
-		s.redis, url = b.startRedis(kind)
+		var addrs []string
+		s.redis, addrs = b.startRedis(kind, roundTrip)
+		args = append(args, "--redis", "redis://"+addrs[0], "--redis-mode", string(kind))
 		// If Redis fails, stop the scenario: answers from memory would make rlsd look faster.
-		args = []string{"--redis", url, "--redis-mode", string(kind), "--on-failure", "error"}
+		// The scenarios with a far Redis count such answers instead.
+		if roundTrip == 0 {
+			args = append(args, "--on-failure", "error")
+		}
 	}
 	rlsd := testenv.RLSD(b, filepath.Join(dir, "limits"), args...)
 	s.process = rlsd.Process
@@ -69,7 +99,7 @@ func (b *bench) startRLSD(kind store) *server {
 
 // startPeer serves limits/tree.yaml from envoyproxy/ratelimit, with the fastest
 // settings that we know for it and with env.
-func (b *bench) startPeer(kind store, env ...string) *server {
+func (b *bench) startPeer(kind store, roundTrip time.Duration, env ...string) *server {
 	tree, err := limitFiles.ReadFile("limits/tree.yaml")
 	b.must(err)
 
@@ -77,15 +107,13 @@ func (b *bench) startPeer(kind store, env ...string) *server {
 		kind = standalone // It has no store of its own.
 	}
 	s := &server{name: "peer"}
-	s.redis, _ = b.startRedis(kind)
-	var nodes []string
-	for _, node := range s.redis {
-		nodes = append(nodes, node.Addr)
-	}
+	var addrs []string
+	s.redis, addrs = b.startRedis(kind, roundTrip)
 	if kind == cluster {
 		env = append(env, "REDIS_TYPE=CLUSTER", "REDIS_PIPELINE_WINDOW=150us", "REDIS_CLUSTER_PIPELINE_PARALLELISM=8")
 	}
-	env = append(env, "GOGC=800", "REDIS_POOL_SIZE=1", "REDIS_URL="+strings.Join(nodes, ","))
+	env = append(env, "GOGC=800", "REDIS_POOL_SIZE=1", "REDIS_URL="+strings.Join(addrs, ","))
+	env = append(env, b.PeerEnv...)
 	s.process, s.grpc = testenv.RateLimitConfig{Binary: b.Peer, Limits: string(tree), Env: env}.Start(b)
 	return s
 }
@@ -125,19 +153,30 @@ func (b *bench) peakMB(s *server) float64 {
 	return float64(status.VmHWM) / 1e6
 }
 
-// download saves the body of a GET.
-func download(url, path string) error {
+// checkAllSent fails if the server still has cost to send to Redis, since the CPU for that was not measured.
+func (b *bench) checkAllSent(s *server) {
+	metrics, err := download("http://" + s.http + "/metrics")
+	b.must(err)
+	gauges := regexp.MustCompile(`(?m)^rlsd_redis_held_records\S* (\S+)$`).FindAllSubmatch(metrics, -1)
+	if len(gauges) == 0 {
+		b.Fatalf("rlsd has no metric of unsent cost")
+	}
+	for _, gauge := range gauges {
+		if unsent := string(gauge[1]); unsent != "0" {
+			b.Errorf("%s charges were unsent %v after a round, so its CPU is too low", unsent, s.sendsWithin)
+		}
+	}
+}
+
+// download returns the body of a GET.
+func download(url string) ([]byte, error) {
 	response, err := http.Get(url)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: %s", url, response.Status)
+		return nil, fmt.Errorf("GET %s: %s", url, response.Status)
 	}
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, body, 0o600)
+	return io.ReadAll(response.Body)
 }

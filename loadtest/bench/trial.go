@@ -6,10 +6,13 @@ import (
 	"log"
 	"math"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/rlsd/rlsd/internal/testenv"
 	"github.com/rlsd/rlsd/loadtest/load"
 )
 
@@ -18,7 +21,30 @@ type trial struct {
 	name    string
 	server  *server
 	config  load.Config
-	results []load.Result
+	envoy   *testenv.EnvoyProxy // in front of the server, or nil
+	newKeys bool                // every run has keys of its own
+	results []round
+}
+
+// round is one measurement of a trial.
+type round struct {
+	load.Result
+	envoyCPU   float64 // the part of CPU.Total that is not the server's or its store's
+	roundTrips float64 // to Redis, counted as the times that it wrote replies to a socket
+}
+
+// present leaves out the trials that are nil.
+func present(trials ...*trial) []*trial {
+	return slices.DeleteFunc(trials, func(t *trial) bool { return t == nil })
+}
+
+// next returns the load for the trial's next run.
+func (t *trial) next() load.Config {
+	config := t.config
+	if t.newKeys {
+		config.Keys.First = rand.Int64N(load.MaxFirstKey)
+	}
+	return config
 }
 
 // newTrial returns the usual load: 256 calls in flight on four connections,
@@ -34,7 +60,7 @@ func (b *bench) newTrial(name string, s *server, request load.Request) *trial {
 	}
 	return &trial{name: name, server: s, config: load.Config{
 		Addr: addr, Request: request, Keys: load.Keys{Pattern: load.Uniform, Count: 100_000},
-		InFlight: inFlight, Connections: 4, Duration: b.Duration, PIDs: s.pids(),
+		InFlight: inFlight, Connections: 4, Duration: b.Duration, PIDs: s.pids(), CPUTail: s.sendsWithin,
 	}}
 }
 
@@ -43,6 +69,9 @@ func (b *bench) newTrial(name string, s *server, request load.Request) *trial {
 func (b *bench) measure(trials ...*trial) {
 	for _, t := range trials {
 		b.warmUp(t)
+	}
+	for _, t := range trials {
+		time.Sleep(time.Until(t.server.allowanceAt))
 	}
 	for range b.Rounds {
 		for _, t := range trials {
@@ -57,18 +86,28 @@ func (b *bench) measure(trials ...*trial) {
 }
 
 func (b *bench) warmUp(t *trial) {
-	config := t.config
+	config := t.next()
 	config.Duration /= 4
 	b.send(config)
 }
 
 // record runs one round.
 func (b *bench) record(t *trial) {
-	r := b.send(t.config)
+	const writes = "total_writes_processed:"
+	writesBefore := b.redisTotal(t.server, writes)
+	r := round{Result: b.send(t.next())}
+	r.roundTrips = b.redisTotal(t.server, writes) - writesBefore
+	if t.envoy != nil {
+		r.envoyCPU = r.CPU.Processes[t.envoy.PID()]
+	}
+	if t.server.sendsWithin > 0 {
+		b.checkAllSent(t.server)
+	}
 	t.results = append(t.results, r)
+
 	own := r.CPU.Processes[t.server.process.PID()]
-	log.Printf("  %s, %s: %.0f/s, CPU %.2f + %.2f in Redis (generator %.2f), p50 %.0f, p99 %.0f µs",
-		b.scenario, t.name, r.Throughput(), own, r.CPU.Total-own, r.CPU.Generator, r.Latency.P50, r.Latency.P99)
+	log.Printf("  %s, %s: %.0f/s, CPU %.2f + %.2f in Redis (generator %.2f), p50 %.0f, p99 %.0f µs, %.1f round trips for 100",
+		b.scenario, t.name, r.Throughput(), own, cpu.of(r)-own, r.CPU.Generator, r.Latency.P50, r.Latency.P99, roundTrips.of(r))
 }
 
 // send runs a load, and fails unless the server admitted just what
@@ -92,21 +131,27 @@ func (b *bench) fill(t *trial) {
 	config.Request.Interface = load.Batch
 	config.Request.BatchSize = batchSize
 	config.Keys.Pattern = load.Spray
-	config.InFlight = 8
+	config.InFlight = 16
+	config.Rate = 0
+	config.CPUTail = 0
 	config.Duration = 0
 	config.Calls = max(1, config.Keys.Count/batchSize)
 	b.send(config)
 }
 
 func (b *bench) profile(t *trial) {
-	config := t.config
+	config := t.next()
 	seconds := int(math.Ceil(config.Duration.Seconds()))
 	config.Duration = time.Duration(seconds) * time.Second
 	path := filepath.Join(b.Profile, b.scenario+"-"+strings.ReplaceAll(t.name, " ", "-")+".pprof")
 
 	saved := make(chan error, 1)
 	go func() {
-		saved <- download(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", t.server.admin, seconds), path)
+		profile, err := download(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", t.server.admin, seconds))
+		if err == nil {
+			err = os.WriteFile(path, profile, 0o600)
+		}
+		saved <- err
 	}()
 	b.send(config)
 	b.must(<-saved)

@@ -3,8 +3,6 @@ package load
 import (
 	"fmt"
 	"syscall"
-
-	"github.com/prometheus/procfs"
 )
 
 // CPU is user and system time, in microseconds a decision.
@@ -36,15 +34,6 @@ func startCPUMeter(pids []int) (*cpuMeter, error) {
 	}
 	m.own = float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 	return m, nil
-}
-
-func cpuSeconds(pid int) (float64, error) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0, err
-	}
-	stat, err := process.Stat()
-	return stat.CPUTime(), err
 }
 
 // finish fills in result.CPU from the time used since the meter started.

@@ -24,6 +24,9 @@ type httpConn struct {
 func newHTTPConn(r *run, socket net.Conn) *httpConn {
 	head := fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n",
 		r.message.path, r.Addr, len(r.message.body))
+	if r.Request.Interface == Proxy {
+		head = fmt.Appendf(nil, "GET / HTTP/1.1\r\nHost: %s\r\n", r.Addr)
+	}
 	closed := make(chan struct{})
 	return &httpConn{
 		Conn: socket, run: r, in: bufio.NewReader(socket), nextRequest: r.message.filler(head, r.keys.drawer()),
@@ -77,6 +80,9 @@ func (c *httpConn) roundTrip() (o outcome, last bool, err error) {
 	c.reply.Reset()
 	if _, err := c.reply.ReadFrom(response.Body); err != nil {
 		return o, true, err
+	}
+	if c.run.Request.Interface == Proxy {
+		return readStatus(response), response.Close, nil
 	}
 	// Neither a refusal nor an error has status 200, so only the body tells them apart.
 	o = c.run.message.read(c.reply.Bytes())

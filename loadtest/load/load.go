@@ -33,7 +33,7 @@ type Config struct {
 	Keys    Keys
 
 	// InFlight is the most calls that await an answer at once. gRPC spreads them
-	// over Connections; HTTP opens a connection for each.
+	// over Connections; HTTP and Proxy open a connection for each.
 	InFlight    int
 	Connections int
 
@@ -55,6 +55,9 @@ type Config struct {
 
 	// PIDs are local processes whose CPU time is measured. It needs Linux.
 	PIDs []int
+	// CPUTail is how long their CPU time is still measured after the last answer, for a
+	// server that leaves work for later.
+	CPUTail time.Duration
 
 	// Progress, if set, gets the totals so far once in every ProgressEvery.
 	Progress      func(Counts)
@@ -131,6 +134,7 @@ func Run(ctx context.Context, config Config) (Result, error) {
 	if r.Limit > 0 {
 		result.Expected = new(r.keys.expected.Load())
 	}
+	sleep(ctx, r.CPUTail)
 	err = meter.finish(&result)
 	return result, err
 }
@@ -201,7 +205,7 @@ func use(alive context.Context, c conn) error {
 }
 
 func (r *run) connections() int {
-	if r.Request.Interface == HTTP {
+	if r.Request.Interface.usesHTTP1() {
 		return r.InFlight
 	}
 	return min(r.Connections, r.InFlight)
@@ -209,7 +213,7 @@ func (r *run) connections() int {
 
 // dial opens the connection with the given index.
 func (r *run) dial(ctx context.Context, index int) (conn, error) {
-	if r.Request.Interface == HTTP {
+	if r.Request.Interface.usesHTTP1() {
 		socket, err := r.connect(ctx, "http/1.1")
 		if err != nil {
 			return nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"runtime"
 	"strings"
@@ -252,13 +254,35 @@ func TestCPUIsReportedPerDecision(t *testing.T) {
 	result, err := load.Run(t.Context(), config)
 	if runtime.GOOS != "linux" {
 		if err == nil {
-			t.Error("CPU was measured without /proc")
+			t.Error("CPU was measured without Linux")
 		}
 		return
 	}
-	// Both figures are of this process: one from /proc, in hundredths of a second.
+	// Both figures are of this process, from different clocks.
 	if cpu := result.CPU; err != nil || cpu.Total < cpu.Generator/2 || cpu.Total > cpu.Generator*2 || cpu.Total == 0 {
 		t.Errorf("got %+v, %v; want the two figures to agree", cpu, err)
+	}
+}
+
+func TestAProxyAnswersByStatus(t *testing.T) {
+	t.Parallel()
+	statuses := map[string]int{
+		"000000000000": http.StatusOK,
+		"000000000001": http.StatusTooManyRequests,
+		"000000000002": http.StatusBadGateway,
+	}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(statuses[r.Header.Get("X-User")])
+	}))
+	defer proxy.Close()
+	result, err := load.Run(t.Context(), load.Config{
+		Addr:     proxy.Listener.Addr().String(),
+		Request:  load.Request{Interface: load.Proxy, Attributes: "x-user={key}"},
+		Keys:     load.Keys{Pattern: load.Spray, Count: 3},
+		InFlight: 2, Connections: 1, Calls: 30,
+	})
+	if err != nil || result.Admitted != 10 || result.Refused != 10 || result.Causes["HTTP 502 Bad Gateway"] != 10 {
+		t.Errorf("got %+v, %v; want 10 each admitted, refused and failed", result, err)
 	}
 }
 

@@ -2,6 +2,7 @@ package load
 
 import (
 	"encoding/json"
+	"net/http"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc/codes"
@@ -100,6 +101,18 @@ func readBatch(o *outcome, results wire.Reader) {
 				o.failure = "in a batch: " + codes.Code(result.Wrapped(0)).String()
 			}
 		}
+	}
+}
+
+// readStatus reads the answer of a proxy.
+func readStatus(response *http.Response) outcome {
+	switch response.StatusCode {
+	case http.StatusOK:
+		return outcome{admitted: 1}
+	case http.StatusTooManyRequests:
+		return outcome{refused: 1}
+	default:
+		return outcome{failure: "HTTP " + response.Status}
 	}
 }
 

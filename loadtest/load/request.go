@@ -24,7 +24,13 @@ const (
 	Native Interface = "native" // RateLimiter.Check
 	Batch  Interface = "batch"  // RateLimiter.CheckBatch
 	HTTP   Interface = "http"   // POST /v1/check
+
+	// Proxy is a GET, with the attributes for headers, to a proxy that asks the server.
+	// Status 200 means admitted, and 429 refused.
+	Proxy Interface = "proxy"
 )
+
+func (i Interface) usesHTTP1() bool { return i == HTTP || i == Proxy }
 
 const (
 	// keyMark stands for the key in a Request.
@@ -81,14 +87,25 @@ func (r Request) encode() (*message, error) {
 		m.path = "/v1/check"
 		m.read = readJSON
 		m.body, err = protojson.Marshal(check)
+	case Proxy:
+		m.body = headerLines(check.GetAttributes())
 	default:
-		return nil, fmt.Errorf("interface is %q, want envoy, native, batch or http", r.Interface)
+		return nil, fmt.Errorf("interface is %q, want envoy, native, batch, http or proxy", r.Interface)
 	}
 	if err != nil {
 		return nil, err
 	}
 	m.findBlanks(checks)
 	return &m, nil
+}
+
+// headerLines writes HTTP headers, and the empty line that ends them.
+func headerLines(headers map[string]string) []byte {
+	var lines []byte
+	for name, value := range headers {
+		lines = fmt.Appendf(lines, "%s: %s\r\n", name, value)
+	}
+	return append(lines, "\r\n"...)
 }
 
 // Messages returns one check in its native form and in Envoy's, with a blank for the key.
