@@ -112,7 +112,10 @@ func (b *bench) startPeer(kind store, roundTrip time.Duration, env ...string) *s
 	if kind == cluster {
 		env = append(env, "REDIS_TYPE=CLUSTER", "REDIS_PIPELINE_WINDOW=150us", "REDIS_CLUSTER_PIPELINE_PARALLELISM=8")
 	}
-	env = append(env, "GOGC=800", "REDIS_POOL_SIZE=1", "REDIS_URL="+strings.Join(addrs, ","))
+	// One connection costs the peer least, but carries only 128 calls at once. At 5,000 calls a
+	// second, one more for every 10 ms of distance keeps them under half full.
+	pool := 1 + int(roundTrip/(10*time.Millisecond))
+	env = append(env, "GOGC=800", "REDIS_POOL_SIZE="+strconv.Itoa(pool), "REDIS_URL="+strings.Join(addrs, ","))
 	env = append(env, b.PeerEnv...)
 	s.process, s.grpc = testenv.RateLimitConfig{Binary: b.Peer, Limits: string(tree), Env: env}.Start(b)
 	return s
