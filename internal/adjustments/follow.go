@@ -1,26 +1,39 @@
 package adjustments
 
 import (
+	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/rlsd/rlsd/internal/board"
 )
 
-// Follow calls apply with the adjustments in force, now and whenever they change.
+// flattenDelay is how long a set keeps several layers, each of which a request has to search.
+const flattenDelay = time.Minute
+
+// Follow calls apply with the adjustments in force, now and whenever they change. Calls come one
+// at a time.
 func Follow(b *board.Board, apply func(*Set)) {
-	f := &follower{board: b, byName: map[string]*Adjustment{}, stacks: map[string][]*Adjustment{}}
-	b.Subscribe(anyPrefix, func(changes []board.Entry) { apply(f.update(changes)) })
+	f := &follower{board: b, apply: apply, byName: map[string]*Adjustment{}, stacks: map[string][]*Adjustment{}}
+	b.Subscribe(anyPrefix, f.update)
 }
 
 // follower keeps a Set current, with work only for the entries that change.
 type follower struct {
-	board  *board.Board
-	byName map[string]*Adjustment
-	stacks map[string][]*Adjustment // by target
-	set    *Set
+	board *board.Board
+	apply func(*Set)
+
+	mu         sync.Mutex
+	byName     map[string]*Adjustment
+	stacks     map[string][]*Adjustment // by target
+	set        *Set
+	flattenDue bool
 }
 
-func (f *follower) update(changes []board.Entry) *Set {
+func (f *follower) update(changes []board.Entry) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	changed := map[string]*Adjustment{} // by target
 	for _, e := range changes {
 		if old := f.byName[e.Name]; old != nil {
@@ -45,5 +58,20 @@ func (f *follower) update(changes []board.Entry) *Set {
 	} else {
 		f.set = f.set.with(changed)
 	}
-	return f.set
+	f.apply(f.set)
+
+	if f.set.isLayered() && !f.flattenDue {
+		f.flattenDue = true
+		time.AfterFunc(flattenDelay, f.flatten)
+	}
+}
+
+func (f *follower) flatten() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.flattenDue = false
+	if f.set.isLayered() {
+		f.set = NewSet(slices.Collect(maps.Values(f.byName)))
+		f.apply(f.set)
+	}
 }

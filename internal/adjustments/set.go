@@ -51,6 +51,8 @@ func inForce(stack []*Adjustment) *Adjustment {
 	}
 }
 
+func (s *Set) isLayered() bool { return s != nil && len(s.layers) > 1 }
+
 // with returns a set like s in which each target of changes has that adjustment, or none for nil.
 func (s *Set) with(changes map[string]*Adjustment) *Set {
 	var older []*layer

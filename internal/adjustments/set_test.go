@@ -3,7 +3,9 @@ package adjustments
 import (
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,20 +26,24 @@ func applying(set *Set, first, second []filter.Entry) string {
 		found[1] = finder.Override(0, "daily")
 		found[2] = finder.Override(1, "daily")
 	}
-	text := fmt.Sprint(view)
+	parts := []any{view}
 	for _, a := range found {
 		if a != nil {
-			text += fmt.Sprint(" ", a.target(), a.Count, a.Expires)
+			parts = append(parts, a.target(), a.Count, a.Expires)
 		}
-		text += ";"
+		parts = append(parts, ";")
 	}
-	return text
+	return fmt.Sprintln(parts...)
 }
 
 func TestASetThatFollowsChangesAnswersAsANewOneWould(t *testing.T) {
+	synctest.Test(t, followRandomChanges)
+}
+
+func followRandomChanges(t *testing.T) {
 	b := board.New(t.Context(), board.Alone{}, zap.NewNop())
-	var set *Set
-	Follow(b, func(current *Set) { set = current })
+	var set atomic.Pointer[Set]
+	Follow(b, set.Store)
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(format string, n int) string { return fmt.Sprintf(format, random.IntN(n)) }
 	request := func() []filter.Entry {
@@ -71,11 +77,17 @@ func TestASetThatFollowsChangesAnswersAsANewOneWould(t *testing.T) {
 			continue
 		}
 
-		mostLayers = max(mostLayers, len(set.layers))
+		if i%1000 == 999 {
+			time.Sleep(flattenDelay + time.Second)
+			if set.Load().isLayered() {
+				t.Error("the layers have not been merged")
+			}
+		}
+		mostLayers = max(mostLayers, len(set.Load().layers))
 		fresh := NewSet(decodeAll(b.List(anyPrefix)))
 		for range 200 {
 			first, second := request(), request()
-			if got, want := applying(set, first, second), applying(fresh, first, second); got != want {
+			if got, want := applying(set.Load(), first, second), applying(fresh, first, second); got != want {
 				t.Fatalf("after %d changes, for %v and %v:\ngot  %s\nwant %s", i, first, second, got, want)
 			}
 		}
