@@ -47,6 +47,13 @@ func (r *request) reset() {
 	r.hasLimit = r.hasLimit[:0]
 }
 
+// addDescriptor adds an empty descriptor, in the memory of an earlier one if there is any.
+func (r *request) addDescriptor() *descriptors.Descriptor {
+	d := rpc.Extend(&r.check.Descriptors)
+	*d = descriptors.Descriptor{Entries: d.Entries[:0]}
+	return d
+}
+
 // decodeAmount reads an entry of the amounts map, which replaces an earlier one for its meter.
 func (r *request) decodeAmount(m wire.Reader) {
 	if len(r.check.Amounts) > descriptors.MaxEntries {
@@ -69,8 +76,7 @@ func (r *request) decodeDescriptor(m wire.Reader) {
 	if len(r.check.Descriptors) > descriptors.MaxDescriptors {
 		return
 	}
-	d := rpc.Extend(&r.check.Descriptors)
-	*d = descriptors.Descriptor{Entries: d.Entries[:0]}
+	d := r.addDescriptor()
 	hasLimit := false
 	for m.Next() {
 		switch m.Tag {

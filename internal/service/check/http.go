@@ -1,23 +1,21 @@
 package check
 
 import (
+	"context"
 	"encoding/json"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	rlsdv1 "github.com/rlsd/rlsd/api/rlsd/v1"
-	"github.com/rlsd/rlsd/internal/descriptors"
 	"github.com/rlsd/rlsd/internal/service/bounds"
 	"github.com/rlsd/rlsd/internal/service/rpc"
+	"github.com/rlsd/rlsd/internal/wire"
 )
 
 // ServeHTTP is POST /v1/check.
@@ -34,60 +32,64 @@ func (s *Service) serveJSON(w http.ResponseWriter, r *http.Request) error {
 	}
 	claim := bounds.NewClaim(r.Context())
 	defer claim.Release()
-	var message rlsdv1.CheckRequest
-	if err := rpc.ReadJSON(w, r, &claim, &message); err != nil {
-		return err
-	}
-
-	e := exchange{decider: s.decider, request: requestOf(&message)}
-	encoded, err := e.Answer(r.Context(), make([]byte, 0, 256))
+	body, err := rpc.ReadBody(w, r, &claim)
 	if err != nil {
 		return err
 	}
-	// Reading the gRPC reply back keeps what a reply says in one place.
-	var response rlsdv1.CheckResponse
-	if err := proto.Unmarshal(encoded, &response); err != nil {
-		return err
+
+	c := s.httpCalls.Get().(*httpCall)
+	err = c.answer(r.Context(), body)
+	if err == nil {
+		summary := rpc.Summarize(&c.exchange.batch.Decisions[0])
+		s.headers.Set(w.Header(), &summary, time.Now())
+		rpc.WriteJSON(w, summary.Status(), c.reply)
 	}
-	body, err := JSON(&response)
+	if c.usage.FitsPool(rpc.MaxPooled) {
+		s.httpCalls.Put(c)
+	}
+	return err
+}
+
+// httpCall is the working memory of one check in JSON. It is used for call after call.
+type httpCall struct {
+	exchange exchange
+	usage    rpc.Usage
+	reader   rpc.JSONReader
+	source   wire.Source
+	// encoded is the reply as gRPC would send it, and reply is the same in JSON.
+	encoded, reply []byte
+}
+
+// answer decides the CheckRequest in body, and sets c.reply.
+func (c *httpCall) answer(ctx context.Context, body []byte) error {
+	c.reader.Reset(body)
+	c.exchange.request.decodeJSON(&c.reader)
+	c.usage.Record(len(body), c.exchange.request.footprint())
+	err := c.reader.Close()
 	if err != nil {
 		return err
 	}
-	summary := rpc.Summarize(&e.batch.Decisions[0])
-	s.headers.Set(w.Header(), &summary, time.Now())
-	rpc.WriteJSON(w, summary.Status(), body)
-	return nil
+
+	c.encoded, err = c.exchange.Answer(ctx, c.encoded[:0])
+	if err != nil {
+		return err
+	}
+	// Translating the gRPC reply keeps what a reply says in one place.
+	c.reply = responseFormat.AppendLine(c.reply[:0], c.source.Read(c.encoded))
+	return c.source.Close()
 }
 
-// requestOf converts a generated request.
-func requestOf(m *rlsdv1.CheckRequest) request {
-	r := request{
-		check: descriptors.Check{Domain: m.GetDomain(), Cost: m.GetCost(), HasCost: m.Cost != nil},
-		mode:  m.GetMode(),
-	}
-	if wait := m.GetMaxWait(); wait != nil {
-		r.maxWait = duration{set: true, seconds: wait.GetSeconds(), nanos: wait.GetNanos()}
-	}
-	for key, value := range m.GetAttributes() {
-		r.check.Attributes = append(r.check.Attributes, descriptors.Entry{Key: key, Value: value})
-	}
-	amounts := m.GetAmounts()
-	for _, meter := range slices.Sorted(maps.Keys(amounts)) {
-		r.check.Amounts = append(r.check.Amounts, descriptors.Amount{Meter: meter, Cost: amounts[meter]})
-	}
-	for _, d := range rpc.WithinBound(m.GetDescriptors(), descriptors.MaxDescriptors) {
-		r.check.Descriptors = append(r.check.Descriptors, descriptors.Descriptor{
-			Entries:     rpc.Entries(d.GetEntries()),
-			InlineLimit: rpc.InlineLimit(d.GetLimit()),
-		})
-		r.hasLimit = append(r.hasLimit, d.GetLimit() != nil)
-	}
-	return r
-}
+var responseFormat = rpc.NewJSONFormat(new(rlsdv1.CheckResponse).ProtoReflect().Descriptor())
 
-// JSON returns a line of JSON with the .proto's field names, showing false and zero values.
+// JSON returns response as POST /v1/check would send it.
 func JSON(response *rlsdv1.CheckResponse) ([]byte, error) {
-	return rpc.MarshalJSON(protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}, response)
+	encoded, err := proto.Marshal(response)
+	if err != nil {
+		return nil, err
+	}
+	var source wire.Source
+	line := responseFormat.AppendLine(nil, source.Read(encoded))
+	return line, source.Close()
 }
 
 func writeError(w http.ResponseWriter, err error) {

@@ -69,6 +69,10 @@ func (r *request) mistake() error {
 	return nil
 }
 
+func (r *request) footprint() int {
+	return rpc.Footprint(1+len(r.check.Descriptors), r.entryCount())
+}
+
 // entryCount counts the attributes, the amounts and the entries of the descriptors.
 func (r *request) entryCount() int {
 	count := len(r.check.Attributes) + len(r.check.Amounts)

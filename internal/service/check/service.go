@@ -3,6 +3,7 @@ package check
 
 import (
 	"context"
+	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -17,11 +18,15 @@ import (
 type Service struct {
 	decider *decision.Decider
 	headers headers.Styles
+	// httpCalls is a pool of *httpCall.
+	httpCalls sync.Pool
 }
 
 // New returns a service that answers with decider, and gives HTTP responses headers in styles.
 func New(decider *decision.Decider, styles headers.Styles) *Service {
-	return &Service{decider: decider, headers: styles}
+	s := &Service{decider: decider, headers: styles}
+	s.httpCalls.New = func() any { return &httpCall{exchange: exchange{decider: decider}} }
+	return s
 }
 
 // Check returns the gRPC method for one check.
@@ -43,7 +48,7 @@ type exchange struct {
 
 func (e *exchange) Decode(r wire.Reader) int {
 	e.request.decode(r)
-	return rpc.Footprint(1+len(e.request.check.Descriptors), e.request.entryCount())
+	return e.request.footprint()
 }
 
 func (e *exchange) Answer(ctx context.Context, out []byte) ([]byte, error) {

@@ -49,7 +49,7 @@ func DecodeInlineLimit(rate *descriptors.Rate, r wire.Reader) {
 	}
 }
 
-// WithinBound returns as much of a generated list as a decoder would keep: at most one item more than bound.
+// WithinBound returns as much of a list as a decoder keeps: at most one item more than bound.
 func WithinBound[T any](list []T, bound int) []T { return list[:min(len(list), bound+1)] }
 
 type entryMessage interface {

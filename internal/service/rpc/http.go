@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -22,21 +23,32 @@ const (
 	// valueSize is the memory of a decoded value, and statusSize that of a descriptor's answer.
 	valueSize  = 192
 	statusSize = 1 << 10
+
+	byteOrderMark = "\uFEFF"
 )
 
-// ReadJSON reads a request's body whatever its Content-Type, since curl -d claims to send a form.
+// ReadBody reads a request's JSON whatever its Content-Type, since curl -d claims to send a form.
 // It adds to claim all the memory that the call will need.
-func ReadJSON(w http.ResponseWriter, r *http.Request, claim *bounds.Claim, into proto.Message) error {
+func ReadBody(w http.ResponseWriter, r *http.Request, claim *bounds.Claim) ([]byte, error) {
 	body, err := readAll(claim, http.MaxBytesReader(w, r.Body, MaxMessageSize))
 	if err != nil {
-		return bodyFailure(r.Context(), err)
+		return nil, bodyFailure(r.Context(), err)
 	}
 	values := countValues(body)
 	if values > maxValues {
 		bounds.Report(r.Context(), bounds.MessageSize)
-		return status.Errorf(codes.ResourceExhausted, "the body has over %d JSON values", maxValues)
+		return nil, status.Errorf(codes.ResourceExhausted, "the body has over %d JSON values", maxValues)
 	}
 	if err := claim.Add(values*valueSize + min(values, descriptors.MaxDescriptors)*statusSize); err != nil {
+		return nil, err
+	}
+	return bytes.TrimPrefix(body, []byte(byteOrderMark)), nil
+}
+
+// ReadJSON is [ReadBody] into a generated message.
+func ReadJSON(w http.ResponseWriter, r *http.Request, claim *bounds.Claim, into proto.Message) error {
+	body, err := ReadBody(w, r, claim)
+	if err != nil {
 		return err
 	}
 	if err := unmarshalJSON(body, into); err != nil {

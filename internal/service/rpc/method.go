@@ -59,8 +59,25 @@ func NewMethod(name string, maxPooled int, newExchange func() Exchange) *Method 
 type call struct {
 	exchange Exchange
 	source   wire.Source
+	Usage
+}
+
+// Usage is the memory that a pooled exchange has come to keep.
+type Usage struct {
 	// size and footprint are those of the latest message, and pinned is the size of them all.
 	size, footprint, pinned int
+}
+
+// Record notes that the exchange has decoded a message of size bytes.
+func (u *Usage) Record(size, footprint int) {
+	u.size = size
+	u.footprint = footprint
+	u.pinned += size
+}
+
+// FitsPool reports whether the exchange is small enough to be used again.
+func (u *Usage) FitsPool(maxPooled int) bool {
+	return u.size+u.footprint <= maxPooled && u.pinned <= maxPinned
 }
 
 // Register adds a generated service to a server that has the [Codec], with methods in place of the
@@ -132,9 +149,8 @@ func (m *Method) Invoke(ctx context.Context, message, out []byte) ([]byte, error
 // decode reads message into a pooled call, which does not refer to message afterwards.
 func (m *Method) decode(message []byte) (*call, error) {
 	c := m.calls.Get().(*call)
-	c.size = len(message)
-	c.pinned += len(message)
-	c.footprint = c.exchange.Decode(c.source.Read(message))
+	footprint := c.exchange.Decode(c.source.Read(message))
+	c.Record(len(message), footprint)
 	if err := c.source.Close(); err != nil {
 		return nil, ErrMalformed
 	}
@@ -144,7 +160,7 @@ func (m *Method) decode(message []byte) (*call, error) {
 // answer appends c's reply to out, and gives c back to the pool.
 func (m *Method) answer(ctx context.Context, c *call, out []byte) ([]byte, error) {
 	out, err := c.exchange.Answer(ctx, out)
-	if c.size+c.footprint <= m.maxPooled && c.pinned <= maxPinned {
+	if c.FitsPool(m.maxPooled) {
 		m.calls.Put(c)
 	}
 	return out, err
