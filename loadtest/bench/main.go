@@ -41,8 +41,9 @@ func main() {
 		names = append(names, s.name)
 	}
 	var commands struct {
-		Run   settings    `cmd:"" default:"withargs" help:"Run the scenarios."`
-		Floor floorServer `cmd:"" hidden:""`
+		Run       settings        `cmd:"" default:"withargs" help:"Run the scenarios."`
+		Floor     floorServer     `cmd:"" hidden:""`
+		HTTPFloor httpFloorServer `cmd:"" hidden:""`
 	}
 	cli := kong.Parse(&commands, kong.Name("bench"), kong.Vars{"scenarios": strings.Join(names, ", ")},
 		kong.BindTo(os.Stdout, (*io.Writer)(nil)))
