@@ -23,6 +23,8 @@ const (
 	// valueSize is the memory of a decoded value, and statusSize that of a descriptor's answer.
 	valueSize  = 192
 	statusSize = 1 << 10
+	// maxFirstSize is the most memory that a Content-Length gets before its bytes arrive.
+	maxFirstSize = 2 << 10
 
 	byteOrderMark = "\uFEFF"
 )
@@ -30,7 +32,11 @@ const (
 // ReadBody reads a request's JSON whatever its Content-Type, since curl -d claims to send a form.
 // It adds to claim all the memory that the call will need.
 func ReadBody(w http.ResponseWriter, r *http.Request, claim *bounds.Claim) ([]byte, error) {
-	body, err := readAll(claim, http.MaxBytesReader(w, r.Body, MaxMessageSize))
+	firstSize := minGrowth
+	if r.ContentLength > 0 {
+		firstSize = int(min(r.ContentLength, maxFirstSize))
+	}
+	body, err := readAll(claim, http.MaxBytesReader(w, r.Body, MaxMessageSize), firstSize)
 	if err != nil {
 		return nil, bodyFailure(r.Context(), err)
 	}

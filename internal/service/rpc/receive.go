@@ -21,6 +21,8 @@ const (
 	MaxMessageSize = 4 << 20
 	// messageGrowth is how many times a message is in memory: in pieces, joined, and as strings.
 	messageGrowth = 3
+	// minGrowth is the least by which the buffer of a message of unknown size grows.
+	minGrowth = 512
 )
 
 // stream is what gRPC's ServerTransportStream can do beyond that interface. gRPC offers no other
@@ -94,7 +96,7 @@ func decompress(ctx context.Context, claim *bounds.Claim, name string, pieces me
 	if err != nil {
 		return nil, ErrMalformed
 	}
-	message, err := readAll(claim, io.LimitReader(plain, MaxMessageSize+1))
+	message, err := readAll(claim, io.LimitReader(plain, MaxMessageSize+1), minGrowth)
 	if _, isStatus := status.FromError(err); !isStatus {
 		return nil, ErrMalformed
 	}
@@ -104,17 +106,18 @@ func decompress(ctx context.Context, claim *bounds.Claim, name string, pieces me
 	return mem.SliceBuffer(message), err
 }
 
-// readAll reads a message whose size is not known, for as long as there is room for it.
-func readAll(claim *bounds.Claim, r io.Reader) ([]byte, error) {
-	const firstSize = 512
+// readAll reads a message whose size is not certain, for as long as there is room for it. Its
+// buffer starts with firstSize bytes.
+func readAll(claim *bounds.Claim, r io.Reader, firstSize int) ([]byte, error) {
 	var message []byte
+	more := firstSize
 	for {
 		if len(message) == cap(message) {
-			more := max(len(message)/2, firstSize)
 			if err := claim.Add(more * messageGrowth); err != nil {
 				return nil, err
 			}
 			message = append(make([]byte, 0, len(message)+more), message...)
+			more = max(cap(message)/2, minGrowth)
 		}
 		n, err := r.Read(message[len(message):cap(message)])
 		message = message[:len(message)+n]
