@@ -43,6 +43,7 @@ var scenarios = []scenario{
 	{name: "keys-memory", run: func(b *bench) { b.keys(memory) }},
 	{name: "keys-redis", run: func(b *bench) { b.keys(standalone) }},
 	{name: "interfaces", run: (*bench).interfaces},
+	{name: "http-floor", run: (*bench).httpFloor},
 	{name: "bytes", run: (*bench).bytesPerCounter},
 	{name: "neighbours", run: (*bench).neighbours},
 	{name: "latency", run: (*bench).latencyAgainstLoad},
