@@ -6,15 +6,17 @@ import (
 	"os"
 	"time"
 
+	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/descriptors"
 	"github.com/rlsd/rlsd/internal/explain"
 	"github.com/rlsd/rlsd/internal/limitfile"
 )
 
 type explainCommand struct {
-	Limits string `required:"" placeholder:"PATH" help:"A limit file, a directory of them or a ConfigMap manifest."`
-	At     string `placeholder:"TIME" help:"The time for schedules, such as '2030-11-29 09:00' (UTC). Default: now."`
-	JSON   bool   `help:"Print JSON."`
+	Limits    string               `required:"" placeholder:"PATH" help:"A limit file, a directory of them or a ConfigMap manifest."`
+	At        string               `placeholder:"TIME" help:"The time for schedules, such as '2030-11-29 09:00' (UTC). Default: now."`
+	Tolerance algorithms.Tolerance `placeholder:"PERCENT" help:"The server's --tolerance."`
+	JSON      bool                 `help:"Print JSON."`
 
 	Reader   limitsReader `embed:""`
 	Question question     `embed:""`
@@ -33,7 +35,9 @@ func (c *explainCommand) Run() error {
 		}
 		env.Now = at
 	}
-	policy, err := c.Reader.files(c.Limits).Load()
+	files := c.Reader.files(c.Limits)
+	files.Tolerance = c.Tolerance
+	policy, err := files.Load()
 	if err != nil {
 		return err
 	}

@@ -103,6 +103,9 @@ func (a Algorithm) IsBucket() bool { return algorithms[a].isBucket }
 // Restarts reports whether all usage lapses at the end of a window.
 func (a Algorithm) Restarts() bool { return algorithms[a].restarts }
 
+// KeepsLog reports whether a counter stores every charge.
+func (a Algorithm) KeepsLog() bool { return algorithms[a].keepsLog }
+
 // Queues reports whether an admitted take has to wait for its turn.
 func (a Algorithm) Queues() bool { return algorithms[a].queues }
 

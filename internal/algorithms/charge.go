@@ -56,7 +56,7 @@ type Reading struct {
 	// Now is the time on the store's clock.
 	Now Micros
 	State
-	// BanEnd is when the ban ends, if the verdict is Banned.
+	// BanEnd is when the ban ends, if one is in force.
 	BanEnd Micros
 }
 

@@ -70,7 +70,7 @@ func (c *Counter) Commit(ch *Charge, verdict Verdict, admitted bool, now Micros,
 		c.Changed = true
 	}
 	*r = Reading{Verdict: verdict, Kept: kept, Now: now}
-	if verdict == Banned {
+	if c.Ban.inForce(&ch.Limit, now) {
 		r.BanEnd = c.Ban.End
 	}
 	arithmetic.read(c, ch, r)

@@ -90,7 +90,7 @@ func (g *Log) add(l *Limit, cost int64, now Micros) {
 }
 
 // maxShifted bounds the entries that one insert rewrites, since a script blocks Redis meanwhile.
-const maxShifted = 1024
+const maxShifted = 64
 
 // insert adds a cost as of any moment. The cost joins a later entry if the log is full, or if
 // its place is too far back.

@@ -13,7 +13,7 @@ type Snapshot struct {
 // Snapshot returns what r, the reading of ch, tells about the counter.
 func (ch *Charge) Snapshot(r *Reading) Snapshot {
 	s := Snapshot{Now: r.Now, State: r.State, BanEnd: r.BanEnd}
-	if algorithms[ch.Limit.Algorithm].keepsLog && r.Carry != 0 {
+	if ch.Limit.Algorithm.KeepsLog() && r.Carry != 0 {
 		s.Details[shortfallDetail] = s.shortfall(ch)
 	}
 	return s
@@ -28,7 +28,7 @@ func (s *Snapshot) Usage(l *Limit) int64 { return l.Algorithm.arithmetic().usage
 // Decides reports whether s tells exactly when ch will fit, if nothing else is charged. That of a
 // log does so only for a charge like the one that it refused.
 func (s *Snapshot) Decides(ch *Charge) bool {
-	if !algorithms[ch.Limit.Algorithm].keepsLog || ch.Need > ch.Limit.Count {
+	if !ch.Limit.Algorithm.KeepsLog() || ch.Need > ch.Limit.Count {
 		return true
 	}
 	return s.Details[shortfallDetail] == max(s.shortfall(ch), 0)
@@ -41,11 +41,20 @@ func (s *Snapshot) Counter(l *Limit) Counter {
 	if s.BanEnd != 0 {
 		c.Ban = Ban{End: s.BanEnd, Length: s.BanEnd - s.Now}
 	}
-	if algorithms[l.Algorithm].keepsLog && s.Used > 0 {
+	if l.Algorithm.KeepsLog() && s.Used > 0 {
 		c.State = State{Used: s.Used}
 		c.Log = s.guessLog(l)
 	}
 	return c
+}
+
+// CounterAtMost is Counter, except that a log's usage is all in its newest entry. So the counter
+// never has room that the real one lacks.
+func (s *Snapshot) CounterAtMost(l *Limit) Counter {
+	if l.Algorithm.KeepsLog() && s.Used > 0 {
+		return Counter{State: State{Used: s.Used}, Log: logOf(s.Used, s.At)}
+	}
+	return s.Counter(l)
 }
 
 // guessLog starts with what is known to expire first, and spreads the rest evenly up to the
@@ -70,7 +79,7 @@ func (s *Snapshot) guessLog(l *Limit) Log {
 // GrowthSince returns the cost that was added between an earlier snapshot and s, less what was
 // given back. It misses whatever had lapsed again by the time of s.
 func (s *Snapshot) GrowthSince(earlier *Snapshot, l *Limit) int64 {
-	if algorithms[l.Algorithm].keepsLog {
+	if l.Algorithm.KeepsLog() {
 		return s.logGrowthSince(earlier, l)
 	}
 	arithmetic := l.Algorithm.arithmetic()

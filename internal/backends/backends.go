@@ -33,6 +33,8 @@ type Charge struct {
 	// under Key is not in the store, it starts with that counter's usage.
 	StartFrom keys.Key
 	algorithms.Charge
+	// Tolerance lets a replica admit the charge without asking Redis.
+	Tolerance algorithms.Tolerance
 	// Fallback says what decides the charge if the store does not. Apply changes it to the one
 	// that did, if another was called for.
 	Fallback Fallback

@@ -9,6 +9,8 @@ type Stats struct {
 	LostRecords int64
 	// RememberedRefusals counts the requests refused without asking Redis.
 	RememberedRefusals int64
+	// Tolerated counts the requests admitted without asking Redis, within their tolerance.
+	Tolerated int64
 	// MemoryCounters is the number of counters in this process.
 	MemoryCounters int
 	// Embedded is nil with Redis.

@@ -17,7 +17,7 @@ func TestBansAndQueuesWorkUnderReferenceAccounting(t *testing.T) {
 	d := frozen(policytest.LoadWith(t, `
 descriptors:
 - {key: login, rate_limit: {unit: second, requests_per_unit: 1, ban: 1h}}
-- {key: job, rate_limit: {unit: second, requests_per_unit: 1, queue: 5}}`, limitfile.Compatibility{Accounting: limitfile.Reference}))
+- {key: job, rate_limit: {unit: second, requests_per_unit: 1, queue: 5}}`, limitfile.Settings{Accounting: limitfile.Reference}))
 	second := func(descriptor string) *decision.Decision {
 		d.DecideOne(t.Context(), policytest.Envoy(descriptor))
 		return d.DecideOne(t.Context(), policytest.Envoy(descriptor))
@@ -36,7 +36,7 @@ func TestOnlyReferenceAccountingCountsRefusalsAndPassesAZeroAtTheLimit(t *testin
 		used       int64
 	}{limitfile.Fair: {false, 1}, limitfile.Reference: {true, 2}} {
 		const file = "descriptors: [{key: k, rate_limit: {unit: hour, requests_per_unit: 1}}]"
-		d := frozen(policytest.LoadWith(t, file, limitfile.Compatibility{Accounting: accounting}))
+		d := frozen(policytest.LoadWith(t, file, limitfile.Settings{Accounting: accounting}))
 		d.DecideOne(t.Context(), policytest.Envoy("k=a"))
 
 		peek := &descriptors.Check{Domain: "d", Mode: descriptors.Peek, HasCost: true, Descriptors: policytest.Envoy("k=a").Descriptors}

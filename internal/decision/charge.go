@@ -32,6 +32,7 @@ func (dec *Decision) charge(turn turnLimit, onFailure descriptors.OnFailure) {
 		}
 		dec.charges = append(dec.charges, backends.Charge{Key: s.Key, StartFrom: s.StartFrom})
 		s.charge = &dec.charges[len(dec.charges)-1]
+		s.charge.Tolerance = s.Rule.Tolerance
 		s.charge.Fallback = fallbackFor(s.Rule, dec.action, onFailure)
 
 		ch := &s.charge.Charge

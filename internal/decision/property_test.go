@@ -75,8 +75,8 @@ func TestARefusedTakeOrAPeekChangesNoUsage(t *testing.T) {
 	for seed := range uint64(400) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		file := randomFile(r)
-		compatibility := limitfile.Compatibility{Accounting: pick(r, limitfile.Fair, limitfile.Fair, limitfile.Reference), QuotaMode: r.IntN(5) == 0}
-		policy := policytest.LoadWith(t, file, compatibility)
+		settings := limitfile.Settings{Accounting: pick(r, limitfile.Fair, limitfile.Fair, limitfile.Reference), QuotaMode: r.IntN(5) == 0}
+		policy := policytest.LoadWith(t, file, settings)
 
 		now := frozenClock()
 		clock := func() time.Time { return now }

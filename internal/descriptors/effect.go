@@ -22,6 +22,9 @@ func (r *Rule) Effect() string {
 	default:
 		parts = describeLimit(&r.Limit)
 	}
+	if r.Tolerance > 0 {
+		parts = append(parts, "tolerance "+r.Tolerance.String())
+	}
 	if r.Meter != "" {
 		parts = append(parts, "meter "+r.Meter)
 	}

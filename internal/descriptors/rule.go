@@ -31,6 +31,7 @@ type Rule struct {
 	Unlimited bool
 	Action    Action
 	OnFailure OnFailure
+	Tolerance algorithms.Tolerance
 	// TakeOp is what a take does to the rule's counter: algorithms.Take, unless the rule counts
 	// some of the requests that it refuses, as envoyproxy/ratelimit does.
 	TakeOp algorithms.Op

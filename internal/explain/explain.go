@@ -20,6 +20,7 @@ type Explanation struct {
 	Action string `json:"action,omitempty"`
 	// Unused lists the attributes that no rule mentions.
 	Unused []string `json:"unused,omitempty"`
+	Route  Route    `json:"route"`
 }
 
 // Finding is the outcome for one rule or, in the tree, for one descriptor.
@@ -65,7 +66,7 @@ func Check(policy *descriptors.Policy, check descriptors.Check, env descriptors.
 	x.matches = matched.Matches
 	x.action = matched.Action()
 
-	e := &Explanation{Cost: 1}
+	e := &Explanation{Cost: 1, Route: routeOf(x.matches)}
 	if x.action != nil {
 		e.Action = fmt.Sprintf("%s (%s)", x.action.Name, x.action.Effect())
 	}

@@ -26,6 +26,8 @@ func (e *Explanation) String() string {
 	}
 	if !slices.ContainsFunc(slices.Concat(e.Tree, e.Limits), func(f Finding) bool { return f.Applies }) {
 		b.WriteString("Nothing limits this request.\n")
+	} else {
+		fmt.Fprintln(&b, e.Route)
 	}
 	return b.String()
 }

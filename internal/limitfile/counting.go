@@ -29,6 +29,24 @@ func (l *loader) counting(f *fields, r *descriptors.Rule) {
 	}
 	r.OnFailure = descriptors.OnFailure(l.choice(f.get("on_failure"), "on_failure",
 		string(descriptors.FailLocal), string(descriptors.FailAllow), string(descriptors.FailDeny), string(descriptors.FailError)))
+	l.tolerance(f, r)
+}
+
+// tolerance reads that of a rule whose limit is complete.
+func (l *loader) tolerance(f *fields, r *descriptors.Rule) {
+	stated := f.get("tolerance")
+	if stated == nil {
+		if !r.Limit.AlwaysExact() {
+			r.Tolerance = l.options.Tolerance
+		}
+		return
+	}
+	if err := r.Tolerance.UnmarshalText([]byte(stated.Value)); err != nil {
+		l.errorf(stated, "tolerance is %s, %v", describe(stated), err)
+	}
+	if r.Tolerance > 0 && r.Limit.AlwaysExact() {
+		l.errorf(stated, "tolerance cannot go with a queue or a ban, which are always exact; remove one of them")
+	}
 }
 
 // algorithm reads the algorithm, which burst or queue may imply, and the size of a bucket.

@@ -24,7 +24,7 @@ type shape struct {
 
 var (
 	// counting is the fields that tune a limit, in the tree and in `limits:` alike.
-	counting = []string{"algorithm", "burst", "queue", "ban", "ban_after", "ban_max", "on_failure"}
+	counting = []string{"algorithm", "burst", "queue", "ban", "ban_after", "ban_max", "on_failure", "tolerance"}
 
 	documentShape = extend("the top level", domainBytes, []string{"domain", "descriptors"}, "limits", "costs", "signals", "log_values", "tests")
 	nodeShape     = extend("a descriptor", treeNodeBytes, []string{

@@ -30,7 +30,7 @@ type Options struct {
 	ReadList func(path string) ([]byte, error)
 	// Manifests accepts Kubernetes manifests, and reads the limit files in their ConfigMaps.
 	Manifests bool
-	Compatibility
+	Settings
 	Scale Scale
 }
 
@@ -197,6 +197,7 @@ func (l *loader) domain(root *yaml.Node) {
 	d := &descriptors.Domain{Name: l.requiredText(f, "domain"), Position: l.position(root)}
 	d.Tree = l.tree(d.Name, f.get("descriptors"))
 	d.InlineLimit = &descriptors.Rule{Domain: d.Name, Name: descriptors.InlineLimitName, Tree: true, Position: d.Position}
+	d.InlineLimit.Tolerance = l.options.Tolerance
 	l.options.applyTo(d.InlineLimit)
 	first := l.byName[d.Name]
 	if first != nil && l.options.MergeDomains {

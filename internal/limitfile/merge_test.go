@@ -13,7 +13,7 @@ func readMerged(texts ...string) *Result {
 	for i, text := range texts {
 		files = append(files, File{Name: fmt.Sprintf("%d.yaml", i+1), Content: []byte(text)})
 	}
-	return Read(files, Options{Compatibility: Compatibility{MergeDomains: true}})
+	return Read(files, Options{Settings: Settings{MergeDomains: true}})
 }
 
 func withSignals(names ...string) string {

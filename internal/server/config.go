@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends/redis"
 	"github.com/rlsd/rlsd/internal/decision"
 	"github.com/rlsd/rlsd/internal/descriptors"
@@ -83,6 +84,7 @@ type Limits struct {
 // Answers says how requests are counted and what callers are told.
 type Answers struct {
 	Accounting limitfile.Accounting `enum:"fair,reference" default:"fair" help:"Whether the descriptors tree spares refused requests (fair) or counts them (reference)."`
+	Tolerance  algorithms.Tolerance `placeholder:"PERCENT" help:"Let limits be passed by this much, such as 5%, so that most requests need no trip to Redis. A rule's own tolerance wins."`
 	Headers    headers.Styles       `default:"ratelimit" help:"The styles of rate-limit headers: any of ratelimit, ietf and legacy, with commas between, or none."`
 	Shadow     bool                 `help:"Allow everything, and only report what would be refused."`
 

@@ -22,18 +22,23 @@ func (s *Server) openLimits() error {
 	return s.openFiles()
 }
 
-func (c *Config) compatibility() limitfile.Compatibility {
-	return limitfile.Compatibility{Accounting: c.Answers.Accounting, QuotaMode: c.Answers.Quota, MergeDomains: c.Limits.MergeDomains}
+func (c *Config) limitSettings() limitfile.Settings {
+	return limitfile.Settings{
+		Accounting:   c.Answers.Accounting,
+		Tolerance:    c.Answers.Tolerance,
+		QuotaMode:    c.Answers.Quota,
+		MergeDomains: c.Limits.MergeDomains,
+	}
 }
 
 func (s *Server) openFiles() error {
 	limits := s.config.Limits
 	files := &sources.Files{
-		Path:          limits.Path,
-		EveryFile:     limits.EveryFile,
-		DotFiles:      limits.DotFiles,
-		Compatibility: s.config.compatibility(),
-		Scale:         s.config.Limits.Scale,
+		Path:      limits.Path,
+		EveryFile: limits.EveryFile,
+		DotFiles:  limits.DotFiles,
+		Settings:  s.config.limitSettings(),
+		Scale:     s.config.Limits.Scale,
 	}
 	policy, err := files.Load()
 	if err != nil && !limits.Optional {
@@ -47,13 +52,13 @@ func (s *Server) openFiles() error {
 func (s *Server) openXDS() error {
 	config := s.config.XDS
 	xds := &sources.XDS{
-		Addr:          config.Addr,
-		Node:          config.Node,
-		Metadata:      config.Metadata,
-		Headers:       config.Headers,
-		ServerName:    config.ServerName,
-		Compatibility: s.config.compatibility(),
-		Scale:         s.config.Limits.Scale,
+		Addr:       config.Addr,
+		Node:       config.Node,
+		Metadata:   config.Metadata,
+		Headers:    config.Headers,
+		ServerName: config.ServerName,
+		Settings:   s.config.limitSettings(),
+		Scale:      s.config.Limits.Scale,
 	}
 	paths := tlsfiles.Paths{Cert: config.TLSCert, Key: config.TLSKey, CA: config.TLSCA}
 	if config.TLS || !paths.Empty() {

@@ -37,10 +37,10 @@ func TestEveryFileReadsAnyNameAtAnyDepth(t *testing.T) {
 		return strings.Join(names, " ")
 	}
 
-	if got := load(sources.Files{Compatibility: limitfile.Compatibility{MergeDomains: true}}); got != "deep.conf b" {
+	if got := load(sources.Files{Settings: limitfile.Settings{MergeDomains: true}}); got != "deep.conf b" {
 		t.Errorf("got %s", got)
 	}
-	if got := load(sources.Files{Compatibility: limitfile.Compatibility{MergeDomains: true}, DotFiles: true}); got != ".hidden deep.conf b" {
+	if got := load(sources.Files{Settings: limitfile.Settings{MergeDomains: true}, DotFiles: true}); got != ".hidden deep.conf b" {
 		t.Errorf("with dot files: got %s", got)
 	}
 	if got := load(sources.Files{}); !strings.Contains(got, `b:1: domain "d" is already defined`) {
@@ -49,7 +49,7 @@ func TestEveryFileReadsAnyNameAtAnyDepth(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "c"), tree["b"].Data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := load(sources.Files{Compatibility: limitfile.Compatibility{MergeDomains: true}}); !strings.Contains(got, `c:3: descriptor "b" is already defined at`) {
+	if got := load(sources.Files{Settings: limitfile.Settings{MergeDomains: true}}); !strings.Contains(got, `c:3: descriptor "b" is already defined at`) {
 		t.Errorf("with a descriptor in two files: got %s", got)
 	}
 }

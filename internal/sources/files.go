@@ -22,7 +22,7 @@ type Files struct {
 	// EveryFile reads all files under the directory, at any depth and of any extension.
 	// DotFiles then reads those too, except the ".." entries of a mounted ConfigMap.
 	EveryFile, DotFiles bool
-	limitfile.Compatibility
+	limitfile.Settings
 	Scale limitfile.Scale
 
 	// last is what the last load read.
@@ -54,10 +54,10 @@ func (f *Files) Read() *limitfile.Result {
 		files = append(files, limitfile.File{Name: name, Content: content})
 	}
 	result := limitfile.Read(files, limitfile.Options{
-		ReadList:      f.last.reader(f.Scale.ListBytes()),
-		Manifests:     f.Manifests,
-		Compatibility: f.Compatibility,
-		Scale:         f.Scale,
+		ReadList:  f.last.reader(f.Scale.ListBytes()),
+		Manifests: f.Manifests,
+		Settings:  f.Settings,
+		Scale:     f.Scale,
 	})
 	if result.Policy != nil && len(result.Policy.Domains()) == 0 {
 		return unreadable(f.Path, errors.New("no limits found; want a file with a domain, or a directory of them named *.yaml or *.yml"))

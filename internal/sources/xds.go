@@ -51,7 +51,7 @@ type XDS struct {
 	// what the server's certificate must be valid for, in place of Addr's host.
 	TLS        func(*tls.Config)
 	ServerName string
-	limitfile.Compatibility
+	limitfile.Settings
 	Scale limitfile.Scale
 
 	// accepted is the version of the last update that loaded.
@@ -119,7 +119,7 @@ func (x *XDS) follow(ctx context.Context, apply func(*descriptors.Policy, error)
 
 // load applies the outcome of an update, unless it is the same failure as the last.
 func (x *XDS) load(update *discoveryv3.DiscoveryResponse, lastNACK string, apply func(*descriptors.Policy, error)) error {
-	policy, err := loadResources(update.GetResources(), limitfile.Options{Compatibility: x.Compatibility, Scale: x.Scale})
+	policy, err := loadResources(update.GetResources(), limitfile.Options{Settings: x.Settings, Scale: x.Scale})
 	if !repeats(err, lastNACK) {
 		apply(policy, err)
 	}

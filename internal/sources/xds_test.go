@@ -74,7 +74,7 @@ func TestXDSTakesNewLimitsUnderAnOldVersionFromARestartedServer(t *testing.T) {
 func TestXDSRejectsARepeatedDomainUnlessItMerges(t *testing.T) {
 	for _, merge := range []bool{false, true} {
 		server := xdstest.Start(t, "n", nil)
-		updates := watchXDS(t, &sources.XDS{Addr: server.Addr, Node: "n", Compatibility: limitfile.Compatibility{MergeDomains: merge}}, zap.NewNop())
+		updates := watchXDS(t, &sources.XDS{Addr: server.Addr, Node: "n", Settings: limitfile.Settings{MergeDomains: merge}}, zap.NewNop())
 		server.Set("1", xdsConfig("b", "second"), xdsConfig("a", "first"))
 		if merge {
 			server.AwaitACK("1")

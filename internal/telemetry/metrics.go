@@ -45,6 +45,7 @@ var (
 	breakerOpen     = describe("redis_breaker_open", "1 while a Redis node is taken to be down.", "node")
 	heldRecords     = describe("redis_held_records", "Admitted takes, records and refunds that a Redis node does not have yet.", "node")
 	lostRecords     = describe("redis_lost_records_total", "Records and unsent takes that Redis is not known to have applied.")
+	toleratedTotal  = describe("redis_tolerated_total", "Requests admitted within their tolerance, without asking Redis.")
 	rememberedTotal = describe("redis_remembered_refusals_total", "Requests refused by a copy of a counter, without asking Redis.")
 )
 
@@ -147,6 +148,7 @@ func (m *Monitor) collectStore(out sink, stats backends.Stats) {
 	out <- m.flushDuration.metric(redisDuration)
 	out <- m.flushCharges.metric(redisBatch)
 	out.counter(lostRecords, uint64(stats.LostRecords))
+	out.counter(toleratedTotal, uint64(stats.Tolerated))
 	out.counter(rememberedTotal, uint64(stats.RememberedRefusals))
 	for _, node := range stats.Nodes {
 		out.flag(mayEvict, node.EvictionPolicy != "", node.Addr)

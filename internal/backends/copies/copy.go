@@ -4,10 +4,10 @@ import (
 	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
 	"github.com/rlsd/rlsd/internal/backends/table"
+	"github.com/rlsd/rlsd/internal/keys"
 )
 
-// counterCopy is what a replica knows about one counter. It has no pointers. The little that it
-// needs beyond this, once it has had to decide without Redis, is an [estimate].
+// counterCopy is what a replica knows about one counter.
 type counterCopy struct {
 	// snapshot is the last reading, which Redis took during trip. usage is its usage.
 	snapshot algorithms.Snapshot
@@ -18,24 +18,37 @@ type counterCopy struct {
 	refusedAt algorithms.Micros
 	growth    growth
 	// wasLate is set if the last answer for this counter came too late for its caller.
-	wasLate     bool
-	hasEstimate bool
+	wasLate bool
+	// estimate is nil unless the replica has lately decided for this counter without Redis.
+	estimate *estimate
 }
+
+// maxOrphans bounds the estimates that are kept, for their unsent cost, after their copies have gone.
+const maxOrphans = 50_000
 
 type entry = table.Entry[counterCopy]
 
 func (c *counterCopy) hasReading() bool { return c.snapshot.Now != 0 }
 
+// copyOf returns the copy of a counter, and adds it if need be.
+func (s *Store) copyOf(key keys.Key) *entry {
+	entry, added := s.copies.FindOrAdd(key)
+	if added && s.orphans[key] != nil {
+		s.attach(s.orphans[key], entry)
+		delete(s.orphans, key)
+	}
+	return entry
+}
+
 // learnInTime takes in a reading that its caller has waited for.
 func (s *Store) learnInTime(ch *backends.Charge, t trip) {
 	c := s.learn(ch, t)
 	c.wasLate = false
-	if !c.hasEstimate {
+	e := c.estimate
+	if e == nil || !e.stands(t.received) {
 		return
 	}
-	e := s.estimates[ch.Key]
-	changesUsage := ch.Kept || ch.Op.Traits().GivesBack
-	if changesUsage && e.stands(t.received) {
+	if ch.Kept || ch.Op.Traits().GivesBack {
 		now := s.redisTime(t.received)
 		e.check(ch.Charge, now)
 		e.commit(&ch.Charge, algorithms.Fits, true, now)
@@ -44,7 +57,7 @@ func (s *Store) learnInTime(ch *backends.Charge, t trip) {
 
 // learn takes in the reading of ch, and returns the copy.
 func (s *Store) learn(ch *backends.Charge, t trip) *counterCopy {
-	entry, _ := s.copies.FindOrAdd(ch.Key)
+	entry := s.copyOf(ch.Key)
 	c := &entry.Value
 	snapshot := ch.Snapshot(&ch.Reading)
 	usage := snapshot.Usage(&ch.Limit)
@@ -60,6 +73,9 @@ func (s *Store) learn(ch *backends.Charge, t trip) *counterCopy {
 		}
 		c.growth.add(addedBy(ch), total, s.fleet.size)
 	}
+	if traits.Clears {
+		s.fleet.noteCleared(ch, t.received)
+	}
 	if !isNewer {
 		return c
 	}
@@ -71,16 +87,18 @@ func (s *Store) learn(ch *backends.Charge, t trip) *counterCopy {
 		c.refusedAt = t.received
 	}
 	s.clockOffset = snapshot.Now - t.received
-	s.keep(entry, &ch.Limit, ch.Verdict, t.received)
 
-	if traits.Clears {
-		s.fleet.noteCleared(ch, t.received)
-		s.clear(entry, clearsUsage(ch.Op))
+	if e := c.estimate; e != nil {
+		e.outdated = true
+		if traits.Clears {
+			e.failure = nil
+		}
+		if clearsUsage(ch.Op) {
+			e.unsent = unsent{}
+		}
+		s.dropIfSpent(e, entry, t.received)
 	}
-	if c.hasEstimate {
-		s.estimates[ch.Key].outdated = true
-		s.dropEstimateIfSpent(entry, t.received)
-	}
+	s.keep(entry, &ch.Limit, t.received)
 	return c
 }
 
@@ -97,17 +115,18 @@ func addedBy(ch *backends.Charge) int64 {
 }
 
 // keep tells the table how long a copy is of use, and what is lost by evicting it.
-func (s *Store) keep(entry *entry, l *algorithms.Limit, verdict algorithms.Verdict, now algorithms.Micros) {
+func (s *Store) keep(entry *entry, l *algorithms.Limit, now algorithms.Micros) {
 	c := &entry.Value
 	banLeft := c.snapshot.BanEnd - s.redisTime(now)
 	entry.Expiry = now + max(lifetime(l), banLeft)
 
+	standing := algorithms.Fits
 	if banLeft > 0 {
-		verdict = algorithms.Banned
-	} else if c.hasEstimate && verdict == algorithms.Fits { // only this replica may know its cost
-		verdict = algorithms.Over
+		standing = algorithms.Banned
+	} else if c.estimate != nil && !c.estimate.isDelivered() { // this is worth the most in its rank
+		standing = algorithms.Over
 	}
-	s.copies.SetWorth(entry, table.WorthOf(l, c.usage, verdict))
+	s.copies.SetWorth(entry, table.WorthOf(l, c.usage, standing))
 }
 
 // lifetime returns how long after its last use a copy is kept. That is longer than any usage lasts,
@@ -120,22 +139,17 @@ func lifetime(l *algorithms.Limit) algorithms.Micros {
 	return algorithms.Micros(periods)*l.Period + algorithms.Minute
 }
 
-// clear makes a copy forget what an operator has made its counter forget: any ban, and perhaps the usage.
-func (s *Store) clear(entry *entry, usageToo bool) {
-	c := &entry.Value
+// clear makes a copy forget what an operator has made its counter forget through another replica:
+// any ban, and perhaps the usage. What is unsent may have been admitted since, so it stays.
+func (c *counterCopy) clear(usageToo bool) {
 	c.snapshot.BanEnd = 0
 	if usageToo {
 		c.snapshot.State = algorithms.State{}
 		c.usage = 0
 	}
-	if !c.hasEstimate {
-		return
-	}
-	e := s.estimates[entry.Key()]
-	e.outdated = true
-	e.failure = nil
-	if usageToo {
-		e.unsent = unsent{}
+	if c.estimate != nil {
+		c.estimate.outdated = true
+		c.estimate.failure = nil
 	}
 }
 
@@ -151,13 +165,20 @@ func clearsUsage(op algorithms.Op) bool {
 
 // forget is told of each copy that the table removes.
 func (s *Store) forget(entry *entry, cause table.Cause) {
-	if !entry.Value.hasEstimate {
+	e := entry.Value.estimate
+	if e == nil {
 		return
 	}
-	e := s.estimates[entry.Key()]
+	isAboutToGo := e.hasUnsent() && e.failure == nil // within a second
+	if cause == table.Evicted && isAboutToGo && len(s.orphans) < maxOrphans {
+		e.outdated = true
+		s.orphans[e.key] = e
+		return
+	}
 	if cause == table.Evicted {
 		s.lost.Add(int64(e.unsent.charges()))
 	}
 	e.unsent = unsent{}
-	delete(s.estimates, entry.Key())
+	e.isForgotten = true
+	s.outbox.shedForgotten(s.copies.Len())
 }

@@ -2,7 +2,7 @@ package copies
 
 import (
 	"context"
-	"sync"
+	"math"
 	"time"
 
 	"github.com/rlsd/rlsd/internal/algorithms"
@@ -13,46 +13,15 @@ import (
 const (
 	// batchSize is about how many charges are delivered in one round trip.
 	batchSize = 2048
-	// gatherFor is the pause between deliveries, and retryAfter the pause after one has failed.
+	// logSize is how many more a sliding log counts as, since Redis may have to rewrite its last entries.
+	logSize = 16
+	// gatherFor is the least pause between deliveries, and retryAfter the pause after one has failed.
 	gatherFor  = 10 * time.Millisecond
 	retryAfter = 200 * time.Millisecond
 	// resendFor is how long a delivery whose reply was lost is sent again. After that its receipt
 	// may be gone.
 	resendFor = backends.ReceiptTTL - time.Minute
 )
-
-// outbox is the counters that have something unsent.
-type outbox struct {
-	// queue has those that wait for a delivery, oldest first.
-	queue []*estimate
-	// inDoubt has the deliveries that may have been applied, by shard. Until one is known to be, it
-	// is sent again as it is, and no other goes to its shard.
-	inDoubt    map[keys.Tag]*delivery
-	lastNumber int64
-
-	wake chan struct{}
-	// delivering is locked by Deliver. The store's lock guards the fields above.
-	delivering sync.Mutex
-}
-
-func newOutbox() outbox {
-	return outbox{inDoubt: map[keys.Tag]*delivery{}, wake: make(chan struct{}, 1)}
-}
-
-func (o *outbox) enqueue(e *estimate) {
-	if !e.isQueued && !e.unsent.isEmpty() {
-		e.isQueued = true
-		o.queue = append(o.queue, e)
-		o.wakeUp()
-	}
-}
-
-func (o *outbox) wakeUp() {
-	select {
-	case o.wake <- struct{}{}:
-	default:
-	}
-}
 
 // delivery has what is being sent of some counters in one shard.
 type delivery struct {
@@ -67,54 +36,78 @@ type sentCounter struct {
 	start, end int
 }
 
-// addUnsent notes something that Redis has to be told about the counter of ch.
-func (s *Store) addUnsent(ch *backends.Charge, it item, now algorithms.Micros) {
-	e := s.estimateOf(ch, now)
-	e.unsent.lapse(&e.limit, e.part, s.redisTime(now))
-	if !e.unsent.add(it, &e.limit) {
-		s.lost.Add(1)
-	}
-	s.outbox.enqueue(e)
-}
-
 func (s *Store) keepDelivering(ctx context.Context) {
 	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.outbox.wake:
-		}
+		err := s.DeliverDue()
 		pause := gatherFor
-		if err := s.Deliver(); err != nil {
+		if err != nil {
 			pause = retryAfter
-			s.outbox.wakeUp()
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
+		if err != nil {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.outbox.wake:
+		case <-s.outbox.alarm.C:
+		}
 	}
 }
 
-// Deliver sends Redis what is unsent, batch by batch. It stops after a batch in which anything has
-// failed, and the next call starts with the counters that have waited longest.
-func (s *Store) Deliver() error {
-	s.outbox.delivering.Lock()
-	defer s.outbox.delivering.Unlock()
+// DeliverDue sends Redis what should go now, batch by batch. It stops after a batch in which
+// anything has failed, and the next call starts with the counters that have waited longest.
+func (s *Store) DeliverDue() error {
+	s.hasten(s.clock())
 	for {
-		sent := s.clock()
-		batch, isLast := s.nextBatch(sent)
-		deliveries := make([]backends.Delivery, len(batch))
-		for i, d := range batch {
-			deliveries[i] = d.Delivery
-		}
-		s.remote.Deliver(deliveries)
-		err := s.finishBatch(batch, trip{sent: sent, received: s.clock()})
+		isLast, err := s.deliverBatch()
 		if err != nil || isLast {
 			return err
 		}
 	}
+}
+
+// Deliver tries to send Redis all that is unsent, due or not, whatever fails meanwhile.
+func (s *Store) Deliver() error {
+	endOfPass := s.hasten(math.MaxInt64)
+	err := s.DeliverDue()
+	for err != nil && s.isStillFirstPass(endOfPass) {
+		err = s.DeliverDue()
+	}
+	return err
+}
+
+// hasten makes urgent the counters that are due by some moment. It returns how many counters will
+// have been taken from the queue in all, once those now in it have been.
+func (s *Store) hasten(dueBy algorithms.Micros) (endOfPass int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outbox.hasten(dueBy, s.clock())
+	return s.outbox.dequeued + len(s.outbox.urgent)
+}
+
+func (s *Store) isStillFirstPass(endOfPass int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.outbox.dequeued < endOfPass && len(s.outbox.urgent) > 0
+}
+
+func (s *Store) deliverBatch() (isLast bool, err error) {
+	s.outbox.delivering.Lock()
+	defer s.outbox.delivering.Unlock()
+	sent := s.clock()
+	batch, isLast := s.nextBatch(sent)
+	deliveries := make([]backends.Delivery, len(batch))
+	for i, d := range batch {
+		deliveries[i] = d.Delivery
+	}
+	s.remote.Deliver(deliveries)
+	return isLast, s.finishBatch(batch, trip{sent: sent, received: s.clock()})
 }
 
 // nextBatch returns some of the deliveries that are in doubt, and new ones for the head of the queue.
@@ -125,51 +118,58 @@ func (s *Store) nextBatch(now algorithms.Micros) (batch []*delivery, isLast bool
 	anyDoubtLeft := len(batch) < len(s.outbox.inDoubt)
 
 	fresh := map[keys.Tag]*delivery{}
-	charges := 0
-	for left := min(len(s.outbox.queue), batchSize); left > 0 && charges < batchSize; left-- {
+	size := 0
+	for left := min(len(s.outbox.urgent), batchSize); left > 0 && size < batchSize; left-- {
 		e := s.outbox.dequeue()
+		e.lapse(&e.unsent, s.redisTime(now))
+		if e.unsent.isEmpty() {
+			s.dropIfSpent(e, s.copies.Find(e.key), now)
+			continue
+		}
 		shard := s.remote.Shard(e.key)
 		if s.outbox.inDoubt[shard] != nil {
 			s.outbox.enqueue(e)
-			continue
-		}
-		e.unsent.lapse(&e.limit, e.part, s.redisTime(now))
-		if e.unsent.isEmpty() {
 			continue
 		}
 		if fresh[shard] == nil {
 			fresh[shard] = s.newDelivery(shard, now)
 			batch = append(batch, fresh[shard])
 		}
-		charges += fresh[shard].add(e)
+		e.sending = e.unsent
+		e.unsent = unsent{}
+		size += fresh[shard].add(e)
 	}
-	return batch, len(s.outbox.queue) == 0 && !anyDoubtLeft
+	return batch, len(s.outbox.urgent) == 0 && !anyDoubtLeft
 }
 
-func (o *outbox) dequeue() *estimate {
-	e := o.queue[0]
-	o.queue[0] = nil
-	o.queue = o.queue[1:]
-	e.isQueued = false
-	return e
-}
-
-// deliveriesInDoubt returns a random batch of them, and gives up on those that are too old.
+// deliveriesInDoubt returns a random batch of them, without what has lapsed meanwhile. It gives up
+// on those that are too old.
 func (s *Store) deliveriesInDoubt(now algorithms.Micros) (batch []*delivery) {
-	charges := 0
+	size := 0
 	for shard, d := range s.outbox.inDoubt {
-		if charges >= batchSize {
+		if size >= batchSize {
 			break
 		}
-		if now-d.firstSent < algorithms.Length(resendFor) {
-			batch = append(batch, d)
-			charges += len(d.Charges)
-			continue
+		counters := d.counters
+		d.counters = nil
+		d.Charges = nil
+		for _, counter := range counters {
+			e := counter.estimate
+			e.lapse(&e.sending, s.redisTime(now))
+			if now-d.firstSent >= algorithms.Length(resendFor) {
+				s.lost.Add(int64(e.sending.charges()))
+				e.sending = unsent{}
+			}
+			if e.sending.isEmpty() {
+				s.dropIfSpent(e, s.copies.Find(e.key), now)
+			} else {
+				size += d.add(e)
+			}
 		}
-		delete(s.outbox.inDoubt, shard)
-		for _, counter := range d.counters {
-			s.lost.Add(int64(counter.estimate.sending.charges()))
-			counter.estimate.sending = unsent{}
+		if len(d.counters) == 0 {
+			delete(s.outbox.inDoubt, shard)
+		} else {
+			batch = append(batch, d)
 		}
 	}
 	return batch
@@ -182,16 +182,18 @@ func (s *Store) newDelivery(shard keys.Tag, now algorithms.Micros) *delivery {
 	return &delivery{Delivery: backends.Delivery{Receipt: receipt, Number: s.outbox.lastNumber}, firstSent: now}
 }
 
-// add takes over what is unsent of a counter, and returns how many charges that makes.
-func (d *delivery) add(e *estimate) int {
-	e.sending = e.unsent
-	e.unsent = unsent{}
+// add puts in what is being sent of a counter, and returns how much of a batch that takes up.
+func (d *delivery) add(e *estimate) (size int) {
 	start := len(d.Charges)
 	for _, ch := range e.sending.appendCharges(nil, &e.limit) {
 		d.Charges = append(d.Charges, backends.Charge{Key: e.key, StartFrom: e.startFrom, Charge: ch})
 	}
 	d.counters = append(d.counters, sentCounter{estimate: e, start: start, end: len(d.Charges)})
-	return len(d.Charges) - start
+	size = len(d.Charges) - start
+	if e.limit.Algorithm.KeepsLog() {
+		size += logSize
+	}
+	return size
 }
 
 // finishBatch takes in the outcomes of a batch, and returns an error if any has one.
@@ -241,13 +243,15 @@ func (s *Store) finishCounter(e *estimate, charges backends.Request, t trip) err
 		for i := range charges {
 			s.learn(&charges[i], t)
 		}
-	case s.estimates[e.key] != e: // it has been evicted meanwhile
+	case e.isForgotten: // it has been evicted meanwhile
 		s.lost.Add(int64(sent.charges()))
 	default:
 		s.lost.Add(int64(sent.addAll(e.unsent, &e.limit)))
 		e.unsent = sent
-		s.outbox.enqueue(e)
-		s.noteFailure(e, err, t.received)
+		s.outbox.sendSoon(e)
+		entry := s.copyOf(e.key)
+		s.keep(entry, &e.limit, t.received)
+		s.noteFailure(&entry.Value, err, t.received)
 	}
 	return err
 }

@@ -39,7 +39,10 @@ type estimate struct {
 	underWay int64
 	// sending is in a delivery, and unsent waits for the next.
 	sending, unsent unsent
-	isQueued        bool
+	// These say whether it is in the outbox's queues.
+	isUrgent, isWaiting bool
+	// isForgotten is set once it belongs to no copy, and is no orphan.
+	isForgotten bool
 
 	// failure is nil unless Redis has failed for this counter, as opposed to being slow. The
 	// estimate then stands until standsUntil, and for as long as it is undelivered.
@@ -48,54 +51,67 @@ type estimate struct {
 	undelivered bool
 }
 
-// estimateOf returns the estimate of the counter of ch, and makes one if need be. It may be outdated.
-func (s *Store) estimateOf(ch *backends.Charge, now algorithms.Micros) *estimate {
-	entry, _ := s.copies.FindOrAdd(ch.Key)
-	if !entry.Value.hasEstimate {
-		entry.Value.hasEstimate = true
-		s.estimates[ch.Key] = &estimate{key: ch.Key, part: 1, outdated: true}
-		s.copies.SetWeight(entry, estimateWeight)
+// estimateFor returns the estimate of a copy, which may be outdated or new, with the limit of ch.
+func (s *Store) estimateFor(entry *entry, ch *backends.Charge) *estimate {
+	if entry.Value.estimate == nil {
+		s.attach(&estimate{key: ch.Key, part: 1, outdated: true}, entry)
 	}
-	s.keep(entry, &ch.Limit, algorithms.Fits, now)
-
-	e := s.estimates[ch.Key]
+	e := entry.Value.estimate
 	e.startFrom = ch.StartFrom
 	e.limit = ch.Limit
 	return e
 }
 
-// update makes an outdated estimate start again from its copy, unless it stands.
-func (s *Store) update(e *estimate, now algorithms.Micros) {
-	if e.outdated && !e.stands(now) {
-		c := &s.copies.Find(e.key).Value
+// findEstimate returns the estimate of a counter, or nil.
+func (s *Store) findEstimate(key keys.Key) *estimate {
+	if entry := s.copies.Find(key); entry != nil {
+		return entry.Value.estimate
+	}
+	return s.orphans[key]
+}
+
+func (s *Store) attach(e *estimate, entry *entry) {
+	entry.Value.estimate = e
+	s.copies.SetWeight(entry, estimateWeight)
+}
+
+// dropIfSpent forgets an estimate if the reading of its copy, which is nil for an orphan, says all
+// there is to know.
+func (s *Store) dropIfSpent(e *estimate, entry *entry, now algorithms.Micros) {
+	if e.isForgotten || !e.outdated || !e.isDelivered() || e.stands(now) {
+		return
+	}
+	e.isForgotten = true
+	if entry == nil {
+		delete(s.orphans, e.key)
+		return
+	}
+	entry.Value.estimate = nil
+	s.copies.SetWeight(entry, 1)
+}
+
+// update makes the estimate of a copy start again from the reading, unless it is current or stands.
+func (s *Store) update(c *counterCopy, now algorithms.Micros) {
+	if e := c.estimate; e.outdated && !e.stands(now) {
 		e.startAgain(&c.snapshot, c.growth.part(&e.limit, s.fleet.size), s.redisTime(now))
 	}
 }
 
-// noteFailure makes an estimate stand, unless err only says that a caller could not wait.
-func (s *Store) noteFailure(e *estimate, err error, now algorithms.Micros) {
+// noteFailure makes the estimate of a copy stand, unless err only says that a caller could not wait.
+func (s *Store) noteFailure(c *counterCopy, err error, now algorithms.Micros) {
 	if errors.Is(err, backends.ErrTimeout) || errors.Is(err, context.Canceled) {
 		return
 	}
-	s.update(e, now)
-	s.copies.Find(e.key).Value.wasLate = false
-	e.failure = err
-	e.standsUntil = now + catchUp
-	e.undelivered = true
-}
-
-// dropEstimateIfSpent leaves a copy with only its reading, if that says all there is to know.
-func (s *Store) dropEstimateIfSpent(entry *entry, now algorithms.Micros) {
-	e := s.estimates[entry.Key()]
-	if e.outdated && e.underWay == 0 && !e.hasUnsent() && !e.stands(now) {
-		entry.Value.hasEstimate = false
-		delete(s.estimates, entry.Key())
-		s.copies.SetWeight(entry, 1)
-	}
+	s.update(c, now)
+	c.wasLate = false
+	c.estimate.failure = err
+	c.estimate.standsUntil = now + catchUp
+	c.estimate.undelivered = true
 }
 
 // startAgain makes the counter from a reading, and the costs that Redis does not have yet.
 func (e *estimate) startAgain(snapshot *algorithms.Snapshot, part float64, now algorithms.Micros) {
+	e.lapse(&e.unsent, now)
 	e.counter = snapshot.Counter(&e.limit)
 	e.part = part
 	e.roundedUp = 0
@@ -104,7 +120,6 @@ func (e *estimate) startAgain(snapshot *algorithms.Snapshot, part float64, now a
 	e.failure = nil
 	e.undelivered = false
 
-	e.unsent.lapse(&e.limit, part, now)
 	charges := e.sending.appendCharges(nil, &e.limit)
 	charges = e.unsent.appendCharges(charges, &e.limit)
 	charges = append(charges, e.limit.Backfill(e.underWay, now))
@@ -126,7 +141,21 @@ func (e *estimate) noteDelivery(now algorithms.Micros) {
 	}
 }
 
+// lapse drops the items of u that no longer count. Only in an outage may a replica take its part of
+// a bucket's refill for granted: at other times, others may be spending all of that through Redis.
+func (e *estimate) lapse(u *unsent, now algorithms.Micros) {
+	u.dropEnded(&e.limit, now)
+	if e.failure != nil && e.limit.Algorithm.IsBucket() {
+		u.refill(&e.limit, e.part, now)
+	}
+}
+
+// unacknowledged returns the cost that this replica has admitted and Redis may lack.
+func (e *estimate) unacknowledged() int64 { return e.underWay + e.sending.cost() + e.unsent.cost() }
+
 func (e *estimate) hasUnsent() bool { return !e.unsent.isEmpty() || !e.sending.isEmpty() }
+
+func (e *estimate) isDelivered() bool { return e.underWay == 0 && !e.hasUnsent() }
 
 func (e *estimate) givesBack() bool { return len(e.unsent.corrections)+len(e.sending.corrections) > 0 }
 
@@ -172,17 +201,4 @@ func (e *estimate) assumeBeside(cost int64) int64 {
 	e.roundedUp = whole - exact
 	e.isGuess = e.isGuess || whole > 0
 	return min(int64(whole), algorithms.MaxCost-cost)
-}
-
-// itemFor returns ch as an unsent item. It comes between check and commit.
-func (e *estimate) itemFor(ch *algorithms.Charge, now algorithms.Micros) item {
-	l := &ch.Limit
-	switch {
-	case ch.Op.Traits().GivesBack:
-		return item{op: ch.Op, cost: ch.Cost, at: now, mark: ch.Mark, charges: 1}
-	case l.Algorithm.IsBucket(): // what the bucket owes already is refilled first
-		return item{op: algorithms.Backfill, cost: ch.Cost, at: now + refillTime(l, float64(e.counter.Used)), charges: 1}
-	default:
-		return item{op: algorithms.Backfill, cost: ch.Cost, at: now, charges: 1}
-	}
 }

@@ -79,8 +79,10 @@ func (s *Store) checkWithoutRedis(ch *backends.Charge, now algorithms.Micros) {
 	if isOperators(ch.Op) {
 		return
 	}
-	e := s.estimateOf(ch, now)
-	s.update(e, now)
+	entry := s.copyOf(ch.Key)
+	e := s.estimateFor(entry, ch)
+	s.keep(entry, &ch.Limit, now)
+	s.update(&entry.Value, now)
 	charge := ch.Charge
 	// A guess bans nobody. Nor does a refusal that Redis is about to confirm or to overrule.
 	if ch.Fallback != backends.UseCopy || e.part < 1 || ch.Late != nil {
@@ -113,9 +115,9 @@ func (s *Store) commitWithoutRedis(ch *backends.Charge, admitted bool, now algor
 	if isOperators(ch.Op) {
 		return item{}
 	}
-	e := s.estimates[ch.Key]
+	e := s.copyOf(ch.Key).Value.estimate
 	redisNow := s.redisTime(now)
-	cost := e.itemFor(&ch.Charge, redisNow)
+	cost := itemFor(&ch.Charge, e.counter.Used, redisNow)
 	source := e.source()
 	reading := e.commit(&ch.Charge, ch.Verdict, admitted, redisNow)
 	if ch.Fallback == backends.UseCopy {
@@ -136,11 +138,11 @@ func (s *Store) accountFor(ch *backends.Charge, cost item, now algorithms.Micros
 	switch {
 	case cost.isZero():
 	case !ch.MayHaveRun:
-		s.addUnsent(ch, cost, now)
+		s.outbox.sendSoon(s.addUnsent(s.copyOf(ch.Key), ch, cost, now))
 	case ch.Op.Traits().Forced && !ch.Op.Traits().Deferred: // a record
 		s.lost.Add(1)
 	}
-	if e := s.estimates[ch.Key]; e != nil {
-		s.noteFailure(e, ch.Err, now)
+	if entry := s.copies.Find(ch.Key); entry != nil && entry.Value.estimate != nil {
+		s.noteFailure(&entry.Value, ch.Err, now)
 	}
 }

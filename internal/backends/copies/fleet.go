@@ -17,8 +17,11 @@ import (
 
 const (
 	announceEvery = 500 * time.Millisecond
-	// announcementTTL is how long a silent replica still counts as one of the fleet.
-	announcementTTL = 3 * time.Second
+	// allowanceTTL is how long after an announcement a replica may go on using its allowances.
+	allowanceTTL = 1500 * algorithms.Millisecond
+	// announcementTTL is how long a silent replica still counts as one of the fleet, and how long a
+	// new one goes without allowances. By then any that were too large have ended and been delivered.
+	announcementTTL = 3 * algorithms.Second
 	// maxCleared bounds the counters that one announcement names. The oldest are left out.
 	maxCleared = 2000
 )
@@ -27,10 +30,10 @@ const (
 type fleet struct {
 	// size is the number of replicas, this one included. It keeps its value through an outage.
 	size int
+	// sizeSeen is when there were last that many announcements.
+	sizeSeen algorithms.Micros
 	// cleared has the counters that operators have lately cleared through this replica.
 	cleared []cleared
-	// heard has those that the last announcements named. Each is announced several times.
-	heard map[cleared]bool
 	// The replica has been announced without a break from steadySince to lastAnnounced.
 	steadySince, lastAnnounced algorithms.Micros
 
@@ -92,7 +95,8 @@ func (s *Store) Announce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	texts, err := s.remote.Announce(ctx, s.name(), string(own), announcementTTL)
+	sent := s.clock()
+	texts, err := s.remote.Announce(ctx, s.name(), string(own), announcementTTL.Duration())
 	s.fleet.isUp = err == nil
 	if err != nil {
 		return err
@@ -102,7 +106,7 @@ func (s *Store) Announce(ctx context.Context) error {
 	for i, text := range texts {
 		_ = json.Unmarshal([]byte(text), &all[i]) // one that cannot be read is still a replica
 	}
-	s.learnOfFleet(all)
+	s.learnOfFleet(all, trip{sent: sent, received: s.clock()})
 	return nil
 }
 
@@ -125,42 +129,45 @@ func (s *Store) ownAnnouncement() announcement {
 	defer s.mu.Unlock()
 	f := &s.fleet
 	if f.isSteady() {
-		heardByAll := f.lastAnnounced - algorithms.Length(announcementTTL)
+		heardByAll := f.lastAnnounced - announcementTTL
 		f.cleared = slices.DeleteFunc(f.cleared, func(c cleared) bool { return c.noted < heardByAll })
 	}
 	return announcement{Cleared: slices.Clone(f.cleared)}
 }
 
-func (s *Store) learnOfFleet(all []announcement) {
+func (s *Store) learnOfFleet(all []announcement, t trip) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.fleet.count(len(all), s.clock())
-	heard := map[cleared]bool{}
+	s.fleet.count(len(all), t)
 	for _, a := range all {
 		for _, c := range a.Cleared {
-			heard[c] = true
-			if !s.fleet.heard[c] {
-				s.learnOfCleared(c)
-			}
+			s.learnOfCleared(c)
 		}
 	}
-	s.fleet.heard = heard
 }
 
-// count takes in the number of announcements.
-func (f *fleet) count(announced int, now algorithms.Micros) {
-	if now-f.lastAnnounced > algorithms.Length(announcementTTL) {
-		f.steadySince = now
+// count takes in the number of announcements. The fleet shrinks only after a while, since Redis
+// may have lost some of them.
+func (f *fleet) count(announced int, t trip) {
+	if t.received-f.lastAnnounced > announcementTTL {
+		f.steadySince = t.received
 	}
-	f.lastAnnounced = now
-	if announced > f.size || f.isSteady() {
+	f.lastAnnounced = t.sent
+	hasShrunk := f.isSteady() && t.received-f.sizeSeen >= announcementTTL
+	if announced >= f.size || hasShrunk {
 		f.size = max(announced, 1)
+		f.sizeSeen = t.received
 	}
 }
 
-// isSteady reports whether Redis has been back for long enough that all replicas have been heard.
+// grantsAllowances reports whether this replica knows of all the others, and they of it.
+func (f *fleet) grantsAllowances(now algorithms.Micros) bool {
+	return f.isSteady() && now-f.lastAnnounced < allowanceTTL
+}
+
+// isSteady reports whether the replica has been announced for long enough to have heard all the others.
 func (f *fleet) isSteady() bool {
-	return f.lastAnnounced-f.steadySince >= algorithms.Length(announcementTTL)
+	return f.lastAnnounced-f.steadySince >= announcementTTL
 }
 
 func (s *Store) learnOfCleared(c cleared) {
@@ -170,6 +177,6 @@ func (s *Store) learnOfCleared(c cleared) {
 	}
 	entry := s.copies.Find(keys.Key(key))
 	if entry != nil && entry.Value.snapshot.Now < c.At {
-		s.clear(entry, c.Usage)
+		entry.Value.clear(c.Usage)
 	}
 }

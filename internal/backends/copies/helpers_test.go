@@ -18,11 +18,12 @@ import (
 // the Redis store take the same code through real faults.
 type fleet struct {
 	*testing.T
-	remote   *remotetest.Remote
-	replicas []*copies.Store
-	now      time.Time
-	limit    alg.Limit
-	fallback backends.Fallback
+	remote    *remotetest.Remote
+	replicas  []*copies.Store
+	now       time.Time
+	limit     alg.Limit
+	fallback  backends.Fallback
+	tolerance alg.Tolerance
 }
 
 // newFleet starts at midnight, with replicas that know of each other.
@@ -71,7 +72,8 @@ func key(n int) keys.Key {
 
 // charge returns one on the counter that most tests use.
 func (f *fleet) charge(op alg.Op, cost int64) backends.Charge {
-	return backends.Charge{Key: key(0), Fallback: f.fallback, Charge: alg.Charge{Limit: f.limit, Op: op, Cost: cost, Need: cost}}
+	charge := alg.Charge{Limit: f.limit, Op: op, Cost: cost, Need: cost}
+	return backends.Charge{Key: key(0), Tolerance: f.tolerance, Fallback: f.fallback, Charge: charge}
 }
 
 // apply applies one request through a replica, counted round the fleet, and returns its first charge.

@@ -20,14 +20,17 @@ type lateCharge struct {
 }
 
 func (s *Store) newLateCharge(ch *backends.Charge, cost item, t trip) *lateCharge {
-	late := &lateCharge{Charge: *ch, sent: t.sent, cost: cost, estimate: s.estimates[ch.Key]}
-	if late.estimate == nil {
+	late := &lateCharge{Charge: *ch, sent: t.sent, cost: cost}
+	if isOperators(ch.Op) {
 		return late
 	}
-	s.copies.Find(ch.Key).Value.wasLate = true
+	entry := s.copyOf(ch.Key)
+	entry.Value.wasLate = true
+	late.estimate = entry.Value.estimate
 	if !ch.Op.Traits().GivesBack {
 		late.underWay = min(cost.cost, algorithms.MaxCost-late.estimate.underWay)
 		late.estimate.underWay += late.underWay
+		s.keep(entry, &ch.Limit, t.received)
 	}
 	return late
 }
@@ -57,7 +60,7 @@ func (s *Store) reconcile(late *lateCharge) {
 		return
 	}
 	if correction := late.correction(); !correction.isZero() {
-		s.addUnsent(ch, correction, now)
+		s.outbox.sendSoon(s.addUnsent(s.copyOf(ch.Key), ch, correction, now))
 	}
 	s.learn(ch, trip{sent: late.sent, received: now})
 }

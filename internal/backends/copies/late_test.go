@@ -58,3 +58,46 @@ func TestBansReturnOnceRedisAnswersInTime(t *testing.T) {
 	f.takes(1, inRotation)
 	f.want("verdict", int(f.apply(0, f.charge(alg.Take, 1)).Verdict), int(alg.Banned))
 }
+
+func bannedFleet(t *testing.T) *fleet {
+	f := newFleet(t, 1, alg.Limit{Count: 100, Period: alg.Minute, Ban: alg.Day, BanAfter: 1})
+	f.takes(101, inRotation)
+	f.pass(time.Minute)
+	f.want("admitted while banned", f.takes(1, inRotation), 0)
+	return f
+}
+
+func TestBanStandsWhileRedisIsSlow(t *testing.T) {
+	f := bannedFleet(t)
+	f.remote.Slow = true
+	admitted := 0
+	for range 50 {
+		f.pass(time.Second)
+		admitted += f.takes(1, inRotation)
+		f.remote.Answer(f.remote.Late())
+		f.comeBack()
+	}
+	f.want("admitted while banned", admitted, 0)
+}
+
+func TestBanStandsInAnOutageAfterARefund(t *testing.T) {
+	f := bannedFleet(t)
+	f.apply(0, f.charge(alg.Refund, 1))
+	f.remote.Down = true
+	f.want("admitted while banned", f.takes(50, inRotation), 0)
+}
+
+func TestResetWhoseAnswerIsOvertakenStillReachesTheOthers(t *testing.T) {
+	f := newFleet(t, 2, alg.Limit{Count: 10, Period: alg.Year})
+	f.takes(12, inRotation)
+	f.pass(time.Second)
+	f.remote.Slow = true
+	f.apply(0, f.charge(alg.Reset, 0))
+	f.remote.Slow = false
+	f.pass(time.Millisecond)
+	f.take(0)
+	f.remote.Answer(1)
+	f.announce()
+	f.remote.Down = true
+	f.want("admitted after the reset", f.takes(1, onReplica(1)), 1)
+}

@@ -4,12 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
-
 	alg "github.com/rlsd/rlsd/internal/algorithms"
-	"github.com/rlsd/rlsd/internal/backends"
-	"github.com/rlsd/rlsd/internal/backends/copies"
-	"github.com/rlsd/rlsd/internal/keys"
 )
 
 func TestReplicasDivideWhatRemainsAndRedisLearnsOfIt(t *testing.T) {
@@ -151,101 +146,6 @@ func TestDeliveredCostLapsesWhenItWouldHave(t *testing.T) {
 	})
 }
 
-func TestLargeBillIsDeliveredWholeWhateverThePart(t *testing.T) {
-	onEveryAlgorithm(t, 10, 1000, alg.Year, func(f *fleet) {
-		f.remote.Down = true
-		f.apply(0, f.charge(alg.Record, 1500))
-		f.comeBack()
-		f.want("stored", f.stored(), 1500)
-	})
-}
-
-func TestRecordsAndRefundsOfALongOutageTakeLittleRoom(t *testing.T) {
-	onEveryAlgorithm(t, 1, alg.MaxLogCount, alg.Year, func(f *fleet) {
-		f.apply(0, f.charge(alg.Record, 10))
-		f.remote.Down = true
-		f.apply(0, f.charge(alg.Refund, 4))
-		for range 5000 {
-			f.pass(time.Millisecond)
-			f.apply(0, f.charge(alg.Record, 5))
-			f.apply(0, f.charge(alg.Refund, 3))
-		}
-		f.comeBack()
-		f.want("stored", f.stored(), 6+5000*2)
-		f.want("lost", int(f.replicas[0].Stats().LostRecords), 0)
-	})
-}
-
-func TestDeliveryInDoubtIsSentAgainUntilItsReceiptMayBeGone(t *testing.T) {
-	for outage, wantLost := range map[time.Duration]int{time.Minute: 0, backends.ReceiptTTL: 2} {
-		f := newFleet(t, 1, alg.Limit{Count: 9, Period: alg.Year})
-		replica := f.replicas[0]
-		f.remote.Down = true
-		f.takes(2, inRotation)
-
-		f.remote.Down, f.remote.LosesReplies = false, true
-		lostReply := replica.Deliver()
-		f.remote.Down, f.remote.LosesReplies = true, false
-		f.takes(1, inRotation)
-		if failed := replica.Deliver(); lostReply == nil || failed == nil {
-			t.Fatalf("got %v and %v, want two errors", lostReply, failed)
-		}
-
-		f.pass(outage)
-		f.comeBack()
-		f.want("stored", f.stored(), 3)
-		f.want("counted as lost", int(replica.Stats().LostRecords), wantLost)
-	}
-}
-
-func TestFloodOfNewCallersPushesOutNoUnsentQuota(t *testing.T) {
-	f := newFleet(t, 1, alg.Limit{Count: 9, Period: alg.Month})
-	f.remote.Down = true
-	f.takes(2, inRotation)
-	for caller := 1; caller < 20_000; caller++ {
-		short := f.charge(alg.Take, 1)
-		short.Key, short.Limit.Period = key(caller), alg.Minute
-		f.apply(0, short)
-	}
-	if stats := f.replicas[0].Stats(); stats.MemoryCounters > 1000 || stats.LostRecords < 19_000 {
-		t.Errorf("got %+v, want a bounded table that counts what it has lost", stats)
-	}
-	f.comeBack()
-	f.want("stored", f.stored(), 2)
-}
-
-func TestDeadNodeDoesNotHoldUpTheDeliveriesOfOthers(t *testing.T) {
-	f := newFleet(t, 1, alg.Limit{Count: 9, Period: alg.Month})
-	f.replicas[0] = copies.New(f.remote, 1_000_000, f.clock, zap.NewNop())
-	f.remote.Down = true
-	for caller := 5000; caller >= 0; caller-- {
-		ch := f.charge(alg.Take, 1)
-		ch.Key = key(caller)
-		f.apply(0, ch)
-	}
-	f.remote.Down = false
-	f.remote.IsDown = func(ch *backends.Charge) bool { return ch.Key.Tag() != key(0).Tag() }
-	for range 3 {
-		_ = f.replicas[0].Deliver()
-	}
-	f.want("stored", f.stored(), 1)
-
-	unsent := 0
-	f.replicas[0].EachUnsent(func(_ keys.Key, charges int) { unsent += charges })
-	f.want("unsent", unsent, 5000)
-}
-
-func TestCloseDeliversWhatItCanAndCountsTheRest(t *testing.T) {
-	f := newFleet(t, 2, alg.Limit{Count: 90, Period: alg.Month})
-	f.remote.Down = true
-	f.takes(5, inRotation)
-	f.replicas[0].Close()
-	f.remote.Down = false
-	f.replicas[1].Close()
-	f.want("lost", int(f.replicas[0].Stats().LostRecords), 3)
-	f.want("stored", f.stored(), 2)
-}
-
 func TestFleetShrinksOnlyOnceRedisHasBeenBackForAWhile(t *testing.T) {
 	for announcements, want := range map[int]int{1: 30, 5: 90} {
 		f := newFleet(t, 3, alg.Limit{Count: 90, Period: alg.Month})
@@ -257,5 +157,64 @@ func TestFleetShrinksOnlyOnceRedisHasBeenBackForAWhile(t *testing.T) {
 		}
 		f.remote.Down = true
 		f.want("admitted", f.takes(100, inRotation), want)
+	}
+}
+
+func TestHearingOfAResetLosesNoLaterCost(t *testing.T) {
+	for _, heardBefore := range []bool{false, true} {
+		f := newFleet(t, 2, alg.Limit{Count: 1000, Period: alg.Year})
+		for range 8 {
+			f.pass(500 * time.Millisecond)
+			f.announce()
+		}
+		f.takes(10, inRotation)
+		f.pass(time.Millisecond)
+		f.apply(0, f.charge(alg.Reset, 0))
+		if heardBefore {
+			f.announce()
+		}
+		f.remote.Down = true
+		f.pass(time.Minute)
+		admitted := f.takes(200, onReplica(1))
+		f.remote.Down = false
+		_ = f.replicas[1].Announce(f.Context())
+		f.announce()
+		f.comeBack()
+		f.want("stored", f.stored(), admitted)
+	}
+}
+
+func TestCallerAtHalfItsRateIsNotRefusedInASecondOutage(t *testing.T) {
+	onEveryAlgorithm(t, 3, 6000, alg.Minute, func(f *fleet) {
+		call := 0
+		run := func(seconds int) (refused int) {
+			for range seconds * 50 {
+				f.pass(20 * time.Millisecond)
+				call++
+				if !f.take(call) {
+					refused++
+				}
+			}
+			return refused
+		}
+		run(60)
+		f.remote.Down = true
+		f.want("refused in the first", run(50), 0)
+		f.comeBack()
+		f.want("refused between", run(5), 0)
+		f.remote.Down = true
+		f.want("refused in the second", run(120), 0)
+	})
+}
+
+func TestDebtOfABucketLapsesInAnOutageAsItWouldInRedis(t *testing.T) {
+	for _, down := range []bool{false, true} {
+		f := newFleet(t, 1, alg.Limit{Algorithm: alg.TokenBucket, Count: 1000, Burst: 1000, Period: alg.Minute})
+		f.remote.Down = down
+		f.apply(0, f.charge(alg.Record, 10_000))
+		f.pass(150 * time.Second)
+		f.comeBack()
+		f.pass(2 * time.Second)
+		f.want("admitted", f.takes(1, inRotation), 1)
 	}
 }

@@ -31,7 +31,7 @@ func (s *Store) refuse(request backends.Request, now algorithms.Micros) bool {
 // mayRefuse is a quick test, which is false for nearly every charge that has room.
 func (c *counterCopy) mayRefuse(ch *backends.Charge, now algorithms.Micros) bool {
 	wasFull := c.usage+ch.Need > ch.Limit.Capacity() || c.refusedLately(now)
-	return wasFull || c.snapshot.BanEnd != 0 || c.hasEstimate || c.wasLate
+	return wasFull || c.snapshot.BanEnd != 0 || c.estimate != nil || c.wasLate
 }
 
 func (c *counterCopy) refusedLately(now algorithms.Micros) bool { return now < c.refusedAt+hintFor }
@@ -93,8 +93,7 @@ func (s *Store) foretell(c *counterCopy, ch *backends.Charge, now algorithms.Mic
 	}
 	ch.RefusedLately = c.refusedLately(now)
 
-	if c.hasEstimate {
-		e := s.estimates[ch.Key]
+	if e := c.estimate; e != nil {
 		if e.stands(now) && ch.Fallback == backends.UseCopy {
 			if verdict := e.peek(ch.Charge, s.redisTime(now)); verdict != algorithms.Fits {
 				ch.Verdict = verdict

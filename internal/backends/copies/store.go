@@ -1,13 +1,15 @@
 // Package copies makes a store that always answers, and forgets nothing, out of a remote one.
 //
 // It keeps a copy of each counter that this replica has lately charged: the last reading, and any
-// cost that the replica has admitted since without the remote store. A request goes one of three
+// cost that the replica has admitted since without the remote store. A request goes one of four
 // ways:
 //
 //   - A fresh copy with no room refuses it, so that a flood costs Redis almost nothing (refuse.go).
+//   - Copies with room admit it, if it is within the tolerance of all its limits (tolerate.go).
 //   - Redis answers, and the copies take in the readings (copy.go).
-//   - Redis is late, full or away, and each charge's Fallback decides (fallback.go). What that
-//     admits is unsent (unsent.go) until a delivery takes it to Redis (deliver.go).
+//   - Redis is late, full or away, and each charge's Fallback decides (fallback.go).
+//
+// What is admitted without Redis is unsent (unsent.go) until a delivery takes it there (deliver.go).
 package copies
 
 import (
@@ -38,9 +40,10 @@ type Store struct {
 	// id names this replica, in its announcements and receipts.
 	id keys.Key
 
-	mu        sync.Mutex
-	copies    *table.Table[counterCopy]
-	estimates map[keys.Key]*estimate
+	mu     sync.Mutex
+	copies *table.Table[counterCopy]
+	// orphans has the estimates that have outlived their copies, until they are delivered.
+	orphans map[keys.Key]*estimate
 	// clockOffset is how far Redis's clock was ahead of this replica's at the last reading.
 	clockOffset algorithms.Micros
 	outbox      outbox
@@ -49,6 +52,7 @@ type Store struct {
 	// lateCharges is how many are still under way, though their callers have been answered.
 	lateCharges atomic.Int64
 	refused     atomic.Int64
+	tolerated   atomic.Int64
 	lost        atomic.Int64
 }
 
@@ -56,13 +60,13 @@ type Store struct {
 // the replica's time from now.
 func New(remote backends.Remote, maxCounters int, now func() time.Time, log *zap.Logger) *Store {
 	s := &Store{
-		remote:    remote,
-		log:       log,
-		now:       now,
-		start:     now(),
-		estimates: map[keys.Key]*estimate{},
-		outbox:    newOutbox(),
-		fleet:     fleet{size: 1},
+		remote:  remote,
+		log:     log,
+		now:     now,
+		start:   now(),
+		orphans: map[keys.Key]*estimate{},
+		outbox:  newOutbox(),
+		fleet:   fleet{size: 1},
 	}
 	s.copies = table.New(maxCounters/countersPerCopy, s.forget)
 	_, _ = rand.Read(s.id[:]) // it cannot fail
@@ -97,6 +101,7 @@ func (s *Store) Stats() backends.Stats {
 	return backends.Stats{
 		LostRecords:        s.lost.Load(),
 		RememberedRefusals: s.refused.Load(),
+		Tolerated:          s.tolerated.Load(),
 		MemoryCounters:     s.copies.Len(),
 	}
 }
@@ -106,9 +111,9 @@ func (s *Store) Stats() backends.Stats {
 func (s *Store) EachUnsent(visit func(key keys.Key, charges int)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for key, e := range s.estimates {
+	for _, e := range s.outbox.all() {
 		if charges := e.unsent.charges() + e.sending.charges(); charges > 0 {
-			visit(key, charges)
+			visit(e.key, charges)
 		}
 	}
 }
@@ -116,7 +121,7 @@ func (s *Store) EachUnsent(visit func(key keys.Key, charges int)) {
 // Apply implements [backends.Store].
 func (s *Store) Apply(ctx context.Context, requests []backends.Request) {
 	sent := s.clock()
-	requests = s.withoutRefused(requests, sent)
+	requests = s.withoutDecided(requests, sent)
 	if len(requests) == 0 {
 		return
 	}
@@ -127,24 +132,32 @@ func (s *Store) Apply(ctx context.Context, requests []backends.Request) {
 	s.undoRefused(ctx, requests)
 }
 
-// withoutRefused answers the requests that the copies refuse, and returns the others.
-func (s *Store) withoutRefused(requests []backends.Request, now algorithms.Micros) []backends.Request {
+// withoutDecided answers the requests that the copies can decide, and returns the others.
+func (s *Store) withoutDecided(requests []backends.Request, now algorithms.Micros) []backends.Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	refused := 0
+	decided := 0
 	for _, request := range requests {
-		if s.refuse(request, now) {
-			refused++
+		if s.tolerate(request, now) || s.refuse(request, now) {
+			decided++
+		} else {
+			s.cancelUnsent(request, now)
 		}
 	}
-	switch refused {
+	s.copies.Trim(now)
+	switch decided {
 	case 0:
 		return requests
 	case len(requests):
 		return nil
 	default:
-		return slices.DeleteFunc(slices.Clone(requests), backends.Request.Refused)
+		return slices.DeleteFunc(slices.Clone(requests), isDecided)
 	}
+}
+
+// isDecided reports whether a request has any outcome yet.
+func isDecided(request backends.Request) bool {
+	return slices.ContainsFunc(request, func(ch backends.Charge) bool { return ch.Source != backends.Unread })
 }
 
 // trip is the start and end of a call to the remote store, by the replica's clock.

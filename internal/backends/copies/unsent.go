@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rlsd/rlsd/internal/algorithms"
+	"github.com/rlsd/rlsd/internal/backends"
 )
 
 // maxCorrections bounds those of one counter. Its costs are bounded by the slices of a period.
@@ -28,6 +29,48 @@ type item struct {
 	mark algorithms.Micros
 }
 
+// addUnsent notes something that Redis has to be told about the counter of ch. The caller puts the
+// estimate in the outbox.
+func (s *Store) addUnsent(entry *entry, ch *backends.Charge, it item, now algorithms.Micros) *estimate {
+	e := s.estimateFor(entry, ch)
+	e.lapse(&e.unsent, s.redisTime(now))
+	if !e.unsent.add(it, &e.limit) {
+		s.lost.Add(1)
+	}
+	s.keep(entry, &ch.Limit, now)
+	return e
+}
+
+// cancelUnsent takes off the refunds of a request what they can cancel here. Otherwise one could
+// reach Redis before its cost does, and find nothing to give back.
+func (s *Store) cancelUnsent(request backends.Request, now algorithms.Micros) {
+	for i := range request {
+		ch := &request[i]
+		if !ch.Op.Traits().GivesBack {
+			continue
+		}
+		if e := s.findEstimate(ch.Key); e != nil {
+			e.lapse(&e.unsent, s.redisTime(now))
+			left := e.unsent.cancelCosts(ch.Cost)
+			e.check(algorithms.Charge{Limit: ch.Limit, Op: algorithms.Refund, Cost: ch.Cost - left}, s.redisTime(now))
+			ch.Cost = left
+		}
+	}
+}
+
+// itemFor returns ch as an item. If its counter is a bucket, that owed so many tokens before it.
+func itemFor(ch *algorithms.Charge, owed int64, now algorithms.Micros) item {
+	l := &ch.Limit
+	switch {
+	case ch.Op.Traits().GivesBack:
+		return item{op: ch.Op, cost: ch.Cost, at: now, mark: ch.Mark, charges: 1}
+	case l.Algorithm.IsBucket(): // what it owed is refilled first
+		return item{op: algorithms.Backfill, cost: ch.Cost, at: now + refillTime(l, float64(owed)), charges: 1}
+	default:
+		return item{op: algorithms.Backfill, cost: ch.Cost, at: now, charges: 1}
+	}
+}
+
 func (it *item) isZero() bool { return it.charges == 0 }
 
 func (it *item) merge(other item) {
@@ -43,6 +86,13 @@ func (u *unsent) charges() (total int) {
 	}
 	for i := range u.costs {
 		total += int(u.costs[i].charges)
+	}
+	return total
+}
+
+func (u *unsent) cost() (total int64) {
+	for i := range u.costs {
+		total += u.costs[i].cost
 	}
 	return total
 }
@@ -120,21 +170,26 @@ func (u *unsent) addAll(later unsent, l *algorithms.Limit) (lost int) {
 	return lost
 }
 
-// lapse drops what no longer counts, so that nothing goes to a later window. The replica's cost in
-// a bucket is refilled at its part of the rate.
-func (u *unsent) lapse(l *algorithms.Limit, part float64, now algorithms.Micros) {
+// dropEnded drops the items whose window has passed, so that none goes to a later one.
+func (u *unsent) dropEnded(l *algorithms.Limit, now algorithms.Micros) {
 	u.corrections = slices.DeleteFunc(u.corrections, func(it item) bool {
 		return it.op.Traits().GivesBack && now >= l.LapsesAt(it.at)
 	})
 	if !l.Algorithm.IsBucket() {
 		u.costs = slices.DeleteFunc(u.costs, func(it item) bool { return now >= l.LapsesAt(it.at) })
-		return
 	}
+}
+
+// refill takes off a bucket's cost what the replica's part of the rate has earned since.
+func (u *unsent) refill(l *algorithms.Limit, part float64, now algorithms.Micros) {
 	if len(u.costs) == 0 {
 		return
 	}
 	owed := &u.costs[0]
 	refilled := float64(max(now-owed.at, 0)) / float64(l.Period) * float64(l.Count) * part
+	if refilled >= 1 { // no more than this is ever paid back
+		owed.cost = min(owed.cost, l.Burst+l.Count)
+	}
 	if refilled >= float64(owed.cost) {
 		u.costs = u.costs[:0]
 		return

@@ -2,10 +2,14 @@ package redis
 
 import (
 	"context"
+	"encoding/binary"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rlsd/rlsd/internal/algorithms"
 	"github.com/rlsd/rlsd/internal/backends"
+	"github.com/rlsd/rlsd/internal/backends/redis/routing"
 	"github.com/rlsd/rlsd/internal/keys"
 )
 
@@ -13,24 +17,45 @@ import (
 // so several short deliveries are better than a long one.
 const singleNodeShards = 8
 
-// Shard implements [backends.Remote].
+// Shard implements [backends.Remote]. In a cluster, the counters of a slot share a receipt.
 func (s *Store) Shard(key keys.Key) keys.Tag {
 	if s.isCluster() {
-		return key.Tag()
+		return tagsBySlot()[slotOf(key)]
 	}
 	return keys.Tag{key[0] % singleNodeShards}
 }
+
+// tagsBySlot has the first tag of each slot.
+var tagsBySlot = sync.OnceValue(func() map[uint16]keys.Tag {
+	tags := make(map[uint16]keys.Tag, routing.SlotCount)
+	var key keys.Key
+	for n := uint32(0); len(tags) < routing.SlotCount; n++ {
+		binary.LittleEndian.PutUint32(key[:], n)
+		if _, found := tags[slotOf(key)]; !found {
+			tags[slotOf(key)] = key.Tag()
+		}
+	}
+	return tags
+})
 
 // Deliver implements [backends.Remote].
 func (s *Store) Deliver(deliveries []backends.Delivery) {
 	const never = 24 * time.Hour // the router's own timeouts finish every group
 	r := s.startRound(context.Background())
 	for i := range deliveries {
-		d := &deliveries[i]
-		r.add(d.Charges, everyCharge) // they have one shard, so they make one group
-		r.groups[i].delivery = d
+		r.addDelivery(&deliveries[i])
 	}
 	r.run(time.Now().Add(never))
+}
+
+// addDelivery puts in a delivery, as one group.
+func (r *round) addDelivery(d *backends.Delivery) {
+	for i := range d.Charges {
+		r.originals = append(r.originals, &d.Charges[i])
+		r.finished = append(r.finished, atomic.Bool{})
+	}
+	r.charges = append(r.charges, d.Charges...)
+	r.groups = append(r.groups, group{Route: routing.Route{Size: len(d.Charges)}, round: r, delivery: d})
 }
 
 // addReceipt writes the step that starts a delivery.

@@ -8,11 +8,12 @@ import (
 	"github.com/rlsd/rlsd/internal/keys"
 )
 
-// A group's lane says which script it goes to.
+// A group's lane says which script it goes to. Deliveries go first in a flush, since a refund beside
+// them may be for their cost.
 const (
-	applyLane     = iota // lua/apply.lua
+	deliveryLane  = iota // lua/apply.lua with lua/delivery.lua
+	applyLane            // lua/apply.lua
 	incrementLane        // lua/increment.lua
-	deliveryLane         // lua/apply.lua with lua/delivery.lua
 )
 
 // group is the charges of one request in one slot, which a script applies in one step. It is the
@@ -64,7 +65,7 @@ func (g *group) Split() []routing.Job {
 			end++
 		}
 		part := *g
-		part.Route = routing.Route{Slot: g.Slot, OnlyKey: string(key[:]), Size: end - start}
+		part.Route = routing.Route{Slot: g.Slot, Lane: applyLane, OnlyKey: string(key[:]), Size: end - start}
 		part.charges = g.charges[start:end]
 		part.start = g.start + start
 		for i := range part.charges {

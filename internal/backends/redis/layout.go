@@ -22,8 +22,9 @@ const noKey = -1
 const (
 	// receiptAlgorithm marks the charge that stands for a receipt in lua/delivery.lua.
 	receiptAlgorithm = 255
-	// noRoomVerdict is how lua/full.lua says that it has skipped a charge.
-	noRoomVerdict = 255
+	// These are how lua/full.lua and lua/delivery.lua say that they have skipped a charge.
+	noRoomVerdict     = 255
+	unreadableVerdict = 254
 )
 
 // appendReceipt appends the CHARGE that stands for the receipt of a delivery.
@@ -63,8 +64,11 @@ func appendStep(b []byte, keyIndex, startFromIndex, chargeIndex int, endsRequest
 
 // parseOutcome parses the READING of lua/counter.lua at the start of s.
 func parseOutcome(s string, now algorithms.Micros) backends.Outcome {
-	if s[0] == noRoomVerdict {
+	switch s[0] {
+	case noRoomVerdict:
 		return backends.Outcome{Err: ErrFull}
+	case unreadableVerdict:
+		return backends.Outcome{Err: errUnreadable}
 	}
 	numbers := s[2:]
 	reading := algorithms.Reading{

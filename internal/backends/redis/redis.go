@@ -6,6 +6,7 @@ package redis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ var (
 	ErrTimeout     = backends.ErrTimeout
 	ErrUnavailable = routing.ErrUnavailable
 	ErrFull        = routing.ErrFull
+	errUnreadable  = errors.New("something else has overwritten the counter's key in Redis")
 )
 
 // Store is a [backends.Remote] on Redis.

@@ -62,8 +62,8 @@ var luaFiles = []struct {
 	{name: "start", neededBy: starts},
 	{name: "counter", neededBy: anyAlgorithm},
 	{name: "backfill", neededBy: deliveries},
-	{name: "delivery", neededBy: deliveries},
 	{name: "full", neededBy: full},
+	{name: "delivery", neededBy: deliveries},
 	{name: "apply", neededBy: anyAlgorithm},
 }
 

@@ -202,3 +202,47 @@ func TestReplicasCountEachOtherThroughRedis(t *testing.T) {
 	second.awaitBreaker()
 	second.takes("user=a", "~allowed ~allowed ~allowed ~refused")
 }
+
+func TestUnreadableKeyHoldsUpNoOtherDelivery(t *testing.T) {
+	server := testenv.Redis(t)
+	r := setup{Options: redis.Options{URL: server.URL}, limits: `[{name: user, per: [user], rate: 9/87600h, algorithm: sliding_log}]`}.start(t)
+	r.takes("user=0", "allowed")
+	server.Do("SET", server.Do("RANDOMKEY"), "written by somebody else")
+	gone, cancel := context.WithDeadline(t.Context(), time.Unix(0, 0))
+	defer cancel()
+	for user := range 40 {
+		r.DecideOne(gone, request(descriptors.Record, fmt.Sprint("user=", user)))
+	}
+	if r.copies.Deliver() == nil {
+		t.Error("the unreadable key gave no error")
+	}
+	r.wantRecords(1, 0)
+}
+
+func TestWhatAFullRedisSkippedArrivesThoughItsReplyWasLost(t *testing.T) {
+	server := testenv.Redis(t)
+	network := testenv.Relay(t, server.Addr)
+	r := at("redis://" + network.Addr).start(t)
+	const users = 40
+	for user := range users / 2 {
+		r.takes(fmt.Sprint("user=", user), "allowed")
+	}
+	server.Do("CONFIG", "SET", "maxmemory", "1")
+	gone, cancel := context.WithDeadline(t.Context(), time.Unix(0, 0))
+	defer cancel()
+	for user := range users {
+		r.DecideOne(gone, request(descriptors.Record, fmt.Sprint("user=", user)))
+	}
+	r.takes("user=x", "~allowed")
+	network.CutAtNextReply()
+	if r.copies.Deliver() == nil {
+		t.Fatal("the delivery was not cut")
+	}
+	server.Do("CONFIG", "SET", "maxmemory", "0")
+	r.awaitRecovery()
+	r.wantRecords(0, 0)
+	for user := range users / 2 {
+		r.awaitUsed(fmt.Sprint("user=", user), 2)
+		r.awaitUsed(fmt.Sprint("user=", user+users/2), 1)
+	}
+}

@@ -37,7 +37,7 @@ descriptors:
 // asker returns a function that sends a descriptor of "key=value" entries, and s observes it.
 // A cost below zero is a refund.
 func asker(t testing.TB, s *Stats, accounting limitfile.Accounting) func(cost int64, entries ...string) {
-	policy := policytest.LoadWith(t, limits, limitfile.Compatibility{Accounting: accounting})
+	policy := policytest.LoadWith(t, limits, limitfile.Settings{Accounting: accounting})
 	store := memory.New(memory.DefaultMaxCounters, func() time.Time { return time.Unix(1e9, 0) })
 	decider := decision.New(store, decision.Options{Observers: []decision.Observer{s}})
 	decider.SetPolicy(policy)

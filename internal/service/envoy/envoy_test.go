@@ -141,7 +141,7 @@ func TestARefusalSaysWhyAndCostsNothing(t *testing.T) {
 
 func TestReferenceAccountingCountsRefusedRequests(t *testing.T) {
 	e := newEnvoyCaller(t, decision.Options{}, twentyPast)
-	e.decider.SetPolicy(policytest.LoadWith(t, envoyLimits, limitfile.Compatibility{Accounting: limitfile.Reference}))
+	e.decider.SetPolicy(policytest.LoadWith(t, envoyLimits, limitfile.Settings{Accounting: limitfile.Reference}))
 	e.expect("OK: OK/1 OK/0", on("user"), on("user"))
 	e.expect("OK: OK/0", costing("user", 0))
 	e.expect("OVER: OVER/0 OK/9", on("user"), on("all"))

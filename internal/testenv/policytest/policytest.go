@@ -18,14 +18,14 @@ const Domain = "d"
 // that is not empty is line 1 of f.yaml.
 func Load(t testing.TB, body string) *descriptors.Policy {
 	t.Helper()
-	return LoadWith(t, body, limitfile.Compatibility{})
+	return LoadWith(t, body, limitfile.Settings{})
 }
 
 // LoadWith is Load under some settings of envoyproxy/ratelimit.
-func LoadWith(t testing.TB, body string, compatibility limitfile.Compatibility) *descriptors.Policy {
+func LoadWith(t testing.TB, body string, settings limitfile.Settings) *descriptors.Policy {
 	t.Helper()
 	file := limitfile.File{Name: "f.yaml", Content: []byte(strings.TrimPrefix(body, "\n") + "\ndomain: " + Domain)}
-	result := limitfile.Read([]limitfile.File{file}, limitfile.Options{Compatibility: compatibility})
+	result := limitfile.Read([]limitfile.File{file}, limitfile.Options{Settings: settings})
 	if err := result.Err(); err != nil {
 		t.Fatal(err)
 	}

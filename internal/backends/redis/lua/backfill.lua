@@ -2,7 +2,7 @@
 -- definitions.
 
 local BACKFILL, PARDON = 9, 10
-local MAX_SHIFTED = 1024
+local MAX_SHIFTED = 64
 
 ---@param c Counter
 ---@param ch Charge

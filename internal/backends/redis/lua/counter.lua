@@ -112,13 +112,11 @@ local function commit(c, ch, verdict, admitted)
     end
   end
   local carry = c.carry or 0
-  if verdict ~= FITS then
-    if verdict == BANNED then
-      banEnd = c.ban.ends
-    end
-    if ch.algorithm.frees then -- a log has no carry, and reports there when it will have room
-      carry = ch.algorithm.frees(c, c.used + ch.need - ch.count)
-    end
+  if verdict ~= FITS and ch.algorithm.frees then -- a log has no carry, and reports there when it will have room
+    carry = ch.algorithm.frees(c, c.used + ch.need - ch.count)
+  end
+  if ch.ban and c.ban and now < c.ban.ends then
+    banEnd = c.ban.ends
   end
   if ch.algorithm.details then
     return pack(READING, verdict, kept, banEnd, c.used, c.at, carry, ch.algorithm.details(c))

@@ -2,7 +2,6 @@
 -- the ban. Items are fetched as they are needed, and edited here until the counter is saved.
 
 ---@class Log: Counter
----@field key string
 ---@field items string[] the head of the stored list
 ---@field times table<integer, integer>
 ---@field sums table<integer, integer>

@@ -41,6 +41,8 @@
 ---@field ban? Ban
 ---@field lingers? boolean
 ---@field absent? boolean set by full.lua
+---@field unreadable? boolean set by delivery.lua
+---@field key string set by delivery.lua, and in every log
 ---@field changed Charge|false the last charge to change it
 
 ---@class Algorithm

@@ -1,7 +1,7 @@
 package routing
 
-// slotCount is the number of slots in a Redis Cluster.
-const slotCount = 16384
+// SlotCount is the number of slots in a Redis Cluster.
+const SlotCount = 16384
 
 // Slot returns the cluster slot of the keys that have this hash tag between their braces.
 // Redis uses CRC-16/XMODEM.
@@ -12,5 +12,5 @@ func Slot(tag []byte) uint16 {
 		x ^= x >> 4
 		crc = crc<<8 ^ x<<12 ^ x<<5 ^ x
 	}
-	return crc % slotCount
+	return crc % SlotCount
 }

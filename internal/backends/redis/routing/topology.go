@@ -25,7 +25,7 @@ const (
 
 // topology is which node owns each slot. Outside Cluster, one node owns them all.
 type topology struct {
-	owners          [slotCount]atomic.Pointer[Node]
+	owners          [SlotCount]atomic.Pointer[Node]
 	refreshRequests chan struct{}
 
 	mu    sync.Mutex
@@ -187,7 +187,7 @@ func (r *Router) useSlotMap(ranges []goredis.ClusterSlot, from string) {
 			if i > 0 { // the primary comes first, and the rest are its replicas
 				continue
 			}
-			for slot := slots.Start; slot <= min(slots.End, slotCount-1); slot++ {
+			for slot := slots.Start; slot <= min(slots.End, SlotCount-1); slot++ {
 				r.owners[slot].Store(n)
 			}
 		}

@@ -15,10 +15,12 @@ const (
 	Reference Accounting = "reference"
 )
 
-// Compatibility is the settings of envoyproxy/ratelimit that change what a limit file means.
+// Settings are those of a server that change what a limit file means.
 // Loading turns them into fields of the rules, so nothing later needs to know them.
-type Compatibility struct {
+type Settings struct {
 	Accounting Accounting
+	// Tolerance is that of the rules that state none and can have one.
+	Tolerance algorithms.Tolerance
 	// QuotaMode puts every rule of the tree in quota mode.
 	QuotaMode bool
 	// MergeDomains joins the lists of documents that have the same domain.
@@ -26,12 +28,12 @@ type Compatibility struct {
 }
 
 // applyTo completes a rule of the tree.
-func (c Compatibility) applyTo(r *descriptors.Rule) {
-	r.Quota = r.Quota || c.QuotaMode
+func (s Settings) applyTo(r *descriptors.Rule) {
+	r.Quota = r.Quota || s.QuotaMode
 	// A record neither earns a ban nor waits for a turn, so such rules always take.
 	needsTakes := r.Limit.Ban > 0 || r.Limit.Algorithm.Queues()
 	switch {
-	case c.Accounting == Reference && !needsTakes:
+	case s.Accounting == Reference && !needsTakes:
 		r.TakeOp = algorithms.Record
 	case r.Shadow: // it shows how far over its limit the admitted requests go
 		r.TakeOp = algorithms.Track
