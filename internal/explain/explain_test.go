@@ -9,6 +9,7 @@ import (
 	"github.com/rlsd/rlsd/internal/adaptive"
 	"github.com/rlsd/rlsd/internal/descriptors"
 	"github.com/rlsd/rlsd/internal/explain"
+	"github.com/rlsd/rlsd/internal/limitfile"
 	"github.com/rlsd/rlsd/internal/testenv/policytest"
 )
 
@@ -81,9 +82,27 @@ func TestExplanationReadsAsATable(t *testing.T) {
   applies  a   f.yaml:2  1/1s sliding_window, counted for org=o
   no       bb  f.yaml:3  per needs user, which the request lacks
 No rule mentions plan.
+With Redis, the request goes there: "a" has no tolerance.
 `
 	if e.String() != want {
 		t.Errorf("got\n%s", e)
+	}
+}
+
+func TestExplainSaysWhetherARequestWouldGoToRedis(t *testing.T) {
+	for rule, want := range map[string]string{
+		"rate: 1000/s":                        "need not go there: a replica that has read its counters admits it while they have room, in a fleet of up to 50.",
+		"rate: 1000/s, tolerance: 1%":         "in a fleet of up to 10.",
+		"rate: 1000/s, tolerance: 0%":         `goes there: "a" has no tolerance.`,
+		"rate: 1000/s, per: org, ban: 1h":     `goes there: "a" has a queue or a ban`,
+		"rate: 1000/s, meter: m":              `goes there: "a" is only asked whether it has room.`,
+		"rate: 1000/s, burst: 19":             `goes there: "a" has a tolerance of 5% of 19, which is less than the cost.`,
+		"unlimited: true, when: {org: \"o\"}": "need not go there: it touches no counter.",
+	} {
+		p := policytest.LoadWith(t, "limits: [{name: a, "+rule+"}]", limitfile.Settings{Tolerance: 500})
+		if e, _ := explain.Check(p, *policytest.Check("org=o"), descriptors.Env{}); !strings.Contains(e.String(), want) {
+			t.Errorf("%s: got\n%s", rule, e)
+		}
 	}
 }
 
