@@ -28,10 +28,10 @@ type settings struct {
 	Rounds    int           `help:"Measurements of each server, taken in turns. Figures are medians." default:"3"`
 	Peer      string        `help:"A binary of envoyproxy/ratelimit to compare with." type:"existingfile" placeholder:"PATH"`
 	PeerEnv   []string      `help:"Change a setting of the peer, to try another tuning." sep:"none" placeholder:"KEY=VALUE"`
-	Tolerance string        `help:"The tolerance that rlsd is also measured with. 0 leaves those measurements out." default:"0"`
+	Tolerance string        `help:"The tolerance that rlsd is also measured with. 0 leaves those measurements out." default:"5%"`
 	Profile   string        `help:"Save CPU profiles of rlsd here, from measurements of their own." type:"existingdir" placeholder:"DIR"`
 	Chart     string        `help:"Where to write the chart of latency against load." default:"bin/latency.svg"`
-	ManyKeys  int64         `help:"The large number of keys in the keys scenarios." default:"5000000"`
+	ManyKeys  int64         `help:"The large number of keys in the keys scenarios." default:"1000000"`
 }
 
 func main() {
