@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/grpc/codes"
@@ -40,7 +41,7 @@ func (s *Service) serveJSON(w http.ResponseWriter, r *http.Request) error {
 	err = c.answer(r.Context(), body)
 	if err == nil {
 		summary := rpc.Summarize(&c.exchange.batch.Decisions[0])
-		c.headers.set(w.Header(), &s.headers, &summary)
+		s.headers.Set(w.Header(), &summary, time.Now())
 		rpc.WriteJSON(w, summary.Status(), c.reply)
 	}
 	if c.usage.FitsPool(rpc.MaxPooled) {
@@ -55,7 +56,6 @@ type httpCall struct {
 	usage    rpc.Usage
 	reader   rpc.JSONReader
 	source   wire.Source
-	headers  headerSetter
 	// encoded is the reply as gRPC would send it, and reply is the same in JSON.
 	encoded, reply []byte
 }

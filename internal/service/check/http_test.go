@@ -383,7 +383,8 @@ func jsonCall(t testing.TB, attributes int) func() {
 
 func TestJSONAllocatesNothingForEachAttribute(t *testing.T) {
 	few, many := testing.AllocsPerRun(100, jsonCall(t, 1)), testing.AllocsPerRun(100, jsonCall(t, 30))
-	if many > few {
+	// The race detector empties pools at random, which can add an allocation or two to either.
+	if many > few+2 {
 		t.Errorf("%v allocations for 1 attribute, and %v for 30", few, many)
 	}
 }
