@@ -156,8 +156,8 @@ func (b *bench) peakMB(s *server) float64 {
 	return float64(status.VmHWM) / 1e6
 }
 
-// checkAllSent fails if the server still has cost to send to Redis, since the CPU for that was not measured.
-func (b *bench) checkAllSent(s *server) {
+// hasUnsent reports whether rlsd has admitted cost that Redis does not have yet.
+func (b *bench) hasUnsent(s *server) bool {
 	metrics, err := download("http://" + s.http + "/metrics")
 	b.must(err)
 	gauges := regexp.MustCompile(`(?m)^rlsd_redis_held_records\S* (\S+)$`).FindAllSubmatch(metrics, -1)
@@ -165,10 +165,11 @@ func (b *bench) checkAllSent(s *server) {
 		b.Fatalf("rlsd has no metric of unsent cost")
 	}
 	for _, gauge := range gauges {
-		if unsent := string(gauge[1]); unsent != "0" {
-			b.Errorf("%s charges were unsent %v after a round, so its CPU is too low", unsent, s.sendsWithin)
+		if string(gauge[1]) != "0" {
+			return true
 		}
 	}
+	return false
 }
 
 // download returns the body of a GET.

@@ -38,13 +38,29 @@ func present(trials ...*trial) []*trial {
 	return slices.DeleteFunc(trials, func(t *trial) bool { return t == nil })
 }
 
-// next returns the load for the trial's next run.
-func (t *trial) next() load.Config {
+// next returns the load for a trial's next run.
+func (b *bench) next(t *trial) load.Config {
 	config := t.config
 	if t.newKeys {
 		config.Keys.First = rand.Int64N(load.MaxFirstKey)
 	}
+	if t.server.sendsWithin > 0 {
+		config.Drain = func() { b.drain(t) }
+	}
 	return config
+}
+
+// drain waits until a server with a tolerance has sent Redis the cost that it admitted.
+func (b *bench) drain(t *trial) {
+	time.Sleep(t.server.sendsWithin)
+	// Only a saturated server falls behind. At a low rate, asking it would add to its CPU.
+	if t.config.Rate > 0 {
+		return
+	}
+	giveUp := time.Now().Add(time.Minute)
+	for b.hasUnsent(t.server) && time.Now().Before(giveUp) {
+		time.Sleep(200 * time.Millisecond)
+	}
 }
 
 // newTrial returns the usual load: 256 calls in flight on four connections,
@@ -60,7 +76,7 @@ func (b *bench) newTrial(name string, s *server, request load.Request) *trial {
 	}
 	return &trial{name: name, server: s, config: load.Config{
 		Addr: addr, Request: request, Keys: load.Keys{Pattern: load.Uniform, Count: 100_000},
-		InFlight: inFlight, Connections: 4, Duration: b.Duration, PIDs: s.pids(), CPUTail: s.sendsWithin,
+		InFlight: inFlight, Connections: 4, Duration: b.Duration, PIDs: s.pids(),
 	}}
 }
 
@@ -86,7 +102,7 @@ func (b *bench) measure(trials ...*trial) {
 }
 
 func (b *bench) warmUp(t *trial) {
-	config := t.next()
+	config := b.next(t)
 	config.Duration /= 4
 	b.send(config)
 }
@@ -95,13 +111,13 @@ func (b *bench) warmUp(t *trial) {
 func (b *bench) record(t *trial) {
 	const writes = "total_writes_processed:"
 	writesBefore := b.redisTotal(t.server, writes)
-	r := round{Result: b.send(t.next())}
+	r := round{Result: b.send(b.next(t))}
 	r.roundTrips = b.redisTotal(t.server, writes) - writesBefore
 	if t.envoy != nil {
 		r.envoyCPU = r.CPU.Processes[t.envoy.PID()]
 	}
-	if t.server.sendsWithin > 0 {
-		b.checkAllSent(t.server)
+	if t.server.sendsWithin > 0 && b.hasUnsent(t.server) {
+		b.Errorf("%s: cost was still unsent after a round, so its CPU is too low", t.name)
 	}
 	t.results = append(t.results, r)
 
@@ -125,22 +141,22 @@ func (b *bench) send(config load.Config) load.Result {
 	return result
 }
 
-// fill makes one check of each of a trial's keys, as fast as rlsd can.
+// fill makes one check of each of a trial's keys, in batches.
 func (b *bench) fill(t *trial) {
 	config := t.config
 	config.Request.Interface = load.Batch
 	config.Request.BatchSize = batchSize
 	config.Keys.Pattern = load.Spray
-	config.InFlight = 16
+	// About as many checks in flight as the trial has. Many more could outlast the Redis timeout.
+	config.InFlight = 1 + config.InFlight/batchSize
 	config.Rate = 0
-	config.CPUTail = 0
 	config.Duration = 0
 	config.Calls = max(1, config.Keys.Count/batchSize)
 	b.send(config)
 }
 
 func (b *bench) profile(t *trial) {
-	config := t.next()
+	config := b.next(t)
 	seconds := int(math.Ceil(config.Duration.Seconds()))
 	config.Duration = time.Duration(seconds) * time.Second
 	path := filepath.Join(b.Profile, b.scenario+"-"+strings.ReplaceAll(t.name, " ", "-")+".pprof")

@@ -55,9 +55,9 @@ type Config struct {
 
 	// PIDs are local processes whose CPU time is measured. It needs Linux.
 	PIDs []int
-	// CPUTail is how long their CPU time is still measured after the last answer, for a
-	// server that leaves work for later.
-	CPUTail time.Duration
+	// Drain, if set, waits for work that the server leaves for later. It is called after the
+	// last answer, and CPU time is measured until it returns.
+	Drain func()
 
 	// Progress, if set, gets the totals so far once in every ProgressEvery.
 	Progress      func(Counts)
@@ -134,7 +134,9 @@ func Run(ctx context.Context, config Config) (Result, error) {
 	if r.Limit > 0 {
 		result.Expected = new(r.keys.expected.Load())
 	}
-	sleep(ctx, r.CPUTail)
+	if r.Drain != nil {
+		r.Drain()
+	}
 	err = meter.finish(&result)
 	return result, err
 }
