@@ -32,8 +32,8 @@ type Store struct {
 
 var transactions = sync.Pool{New: func() any { return new(transaction) }}
 
-// New returns a store of at most maxCounters counters that reads the time from now. When it is
-// full, a new counter replaces one that is cheap to lose, as [table.Table.Trim] describes.
+// New returns a store that reads the time from now. Once it has maxCounters counters, a new one
+// replaces one that is cheap to lose, as [table.Table.Trim] describes.
 func New(maxCounters int, now func() time.Time) *Store {
 	return &Store{now: now, maxCounters: maxCounters, counters: newCounters(maxCounters)}
 }

@@ -103,6 +103,33 @@ func flood(tb testing.TB, maxCounters int) {
 
 func TestAFloodOnAShortLimitCostsNoQuotaOrBan(t *testing.T) { flood(t, 100_000) }
 
+func TestATableFullOfBansKeepsThemAndEnforcesOtherLimits(t *testing.T) {
+	const bans = 1000
+	store := New(bans, frozen)
+	for id := range bans {
+		take(store, id, banning)
+		take(store, id, banning)
+	}
+	for id := bans; id < 5*bans; id += 2 {
+		take(store, id, minutely)
+		take(store, id+1, monthly)
+	}
+
+	for id, limit := range map[int]algorithms.Limit{-1: minutely, -2: monthly} {
+		if !apply(store, id, algorithms.Take, limit, limit.Count).Kept || take(store, id, limit) {
+			t.Errorf("the limit of %d is not enforced", limit.Count)
+		}
+	}
+	for id := range bans {
+		if r := apply(store, id, algorithms.Inspect, banning, 0); r.Verdict != algorithms.Banned {
+			t.Fatalf("ban %d is gone", id)
+		}
+	}
+	if store.Len() > bans+bans/5 {
+		t.Errorf("%d counters are held", store.Len())
+	}
+}
+
 func TestMemoryFollowsLiveCounters(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	b := New(DefaultMaxCounters, func() time.Time { return now })

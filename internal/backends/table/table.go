@@ -53,8 +53,8 @@ func (e *Entry[V]) Key() keys.Key { return e.key }
 // Worth returns what [Table.SetWorth] last set.
 func (e *Entry[V]) Worth() Worth { return e.worth }
 
-// New returns a table that [Table.Trim] keeps to bound entries. Trim calls onGone, unless it is
-// nil, just before it removes an entry. onGone must not change the table.
+// New returns a table that is full at bound entries; see [Table.Trim]. Trim calls onGone, unless
+// it is nil, just before it removes an entry. onGone must not change the table.
 func New[V any](bound int, onGone func(*Entry[V], Cause)) *Table[V] {
 	return &Table[V]{
 		bound:  bound,

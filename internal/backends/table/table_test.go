@@ -62,10 +62,20 @@ func TestWhatAFloodLeaves(t *testing.T) {
 			flood:  newLong,
 			want:   map[Worth]int{usedLong: 400, banned: 500, newLong: 100},
 		},
-		"bans leave a tenth to each other rank": {
+		"bans fill the bound, and leave a tenth to each other rank": {
 			before: map[Worth]int{newShort: 500, newLong: 500},
 			flood:  banned,
-			want:   map[Worth]int{newShort: 100, newLong: 100, banned: 800},
+			want:   map[Worth]int{newShort: 100, newLong: 100, banned: 1000},
+		},
+		"short counters get a tenth of a table that is full of bans, and cost none": {
+			before: map[Worth]int{banned: 1000},
+			flood:  newShort,
+			want:   map[Worth]int{newShort: 100, banned: 1000},
+		},
+		"quotas get a tenth of a table that is full of bans, and cost none": {
+			before: map[Worth]int{banned: 1000},
+			flood:  newLong,
+			want:   map[Worth]int{newLong: 100, banned: 1000},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,6 +113,7 @@ func TestATableAgreesWithAMap(t *testing.T) {
 	type expected struct {
 		value, weight int
 		expiry        algorithms.Micros
+		worth         Worth
 	}
 	var now algorithms.Micros
 	model := map[keys.Key]expected{}
@@ -124,11 +135,12 @@ func TestATableAgreesWithAMap(t *testing.T) {
 			t.Fatalf("step %d: found %d (added: %v), want %+v", step, e.Value, added, model[k])
 		}
 		next := expected{value: step, weight: 1 + random.IntN(3), expiry: now + algorithms.Micros(random.IntN(500))}
+		next.worth = []Worth{newShort, newLong, usedLong, banned}[random.IntN(4)]
 		model[k] = next
 		e.Value = next.value
 		e.Expiry = next.expiry
 		table.SetWeight(e, next.weight)
-		table.SetWorth(e, []Worth{newShort, newLong, usedLong, banned}[random.IntN(4)])
+		table.SetWorth(e, next.worth)
 		if step%7 == 0 {
 			k = key(random.IntN(3 * bound))
 			table.Remove(k)
@@ -137,14 +149,20 @@ func TestATableAgreesWithAMap(t *testing.T) {
 		table.Trim(now)
 
 		weight := 0
+		var byRank [RankCount]int
 		for k, want := range model {
 			weight += want.weight
+			byRank[want.worth.Rank()] += want.weight
 			if e := table.Find(k); e == nil || e.Value != want.value {
 				t.Fatalf("step %d: found %+v, want %+v", step, e, want)
 			}
 		}
-		if table.Len() != len(model) || table.weight() != weight || weight > bound {
+		if table.Len() != len(model) || table.weight() != weight {
 			t.Fatalf("step %d: %d entries weigh %d, want %d and %d", step, table.Len(), table.weight(), len(model), weight)
+		}
+		mayEvict := byRank[Short] > bound/10 || byRank[Long] > bound/10 || byRank[Ban] > bound
+		if weight > bound && mayEvict {
+			t.Fatalf("step %d: the ranks weigh %v, with a bound of %d", step, byRank, bound)
 		}
 	}
 	if gone[Expired] == 0 || gone[Evicted] == 0 {

@@ -28,14 +28,19 @@ const (
 // Trim removes expired entries, at a pace that keeps up with those added, and then evicts until
 // the table is within its bound. It takes next to no time if the table has not grown.
 //
-// It evicts from the lowest rank that holds over a tenth of the bound. So no flood of short
-// counters costs a long one or a ban while those fill at most nine tenths, and no ban goes unless
-// bans alone fill over eight tenths.
+// It evicts short counters, and then long ones, while their rank holds over a tenth of the bound.
+// So no flood of short counters costs a long one while those and bans fill at most nine tenths.
+// A ban goes only when bans alone are past the bound. Beside that many bans the other ranks keep
+// their tenths, so the table may pass its bound by a fifth.
 func (t *Table[V]) Trim(now algorithms.Micros) {
 	t.sweep(t.added*sweepPerEntry, now)
 	t.added = 0
 	for t.weight() > t.bound && t.Len() > 1 {
-		t.drop(t.victim(t.rankToEvict(), now), now)
+		rank, found := t.rankToEvict()
+		if !found {
+			return
+		}
+		t.drop(t.victim(rank, now), now)
 	}
 }
 
@@ -70,13 +75,14 @@ func (t *Table[V]) drop(e *Entry[V], now algorithms.Micros) {
 	t.remove(e)
 }
 
-func (t *Table[V]) rankToEvict() Rank {
+// rankToEvict returns the lowest rank that holds more than it may keep in a full table.
+func (t *Table[V]) rankToEvict() (_ Rank, found bool) {
 	for rank := range Ban {
 		if t.ranks[rank].weight > t.bound/protectedPart {
-			return rank
+			return rank, true
 		}
 	}
-	return Ban
+	return Ban, t.ranks[Ban].weight > t.bound
 }
 
 // victim returns the entry of least worth in a random sample of a rank. Sampling goes on while
