@@ -15,8 +15,8 @@ import (
 
 const (
 	farRate = 1000 // calls a second, over all replicas
-	// farSettle lets new replicas connect and find each other.
-	farSettle = 2 * time.Second
+	// farWarmUp lets new replicas connect and find each other.
+	farWarmUp = 2 * time.Second
 	// maxExtraFailures is in percent of the calls, and maxOver in percent of the limit.
 	maxExtraFailures = 1.0
 	maxOver          = 5.0
@@ -110,7 +110,7 @@ func (s *settings) failuresOf(t testenv.TB, server testenv.RateLimitConfig, roun
 		_, addr := server.Start(t)
 		addrs = append(addrs, addr)
 	}
-	time.Sleep(farSettle)
+	time.Sleep(farWarmUp)
 	sum := s.spread(t, addrs, load.Config{
 		Request:  load.Request{Interface: load.Envoy, Domain: "bench", Descriptors: []string{"account={key}"}},
 		Keys:     load.Keys{Pattern: load.Uniform, Count: 1000},
@@ -125,7 +125,7 @@ var farLimits = fleet.InEachAlgorithm("local", farLimit, "1h") +
 // measureFarServe has a few callers ask for far more than their limit, in each algorithm in turn.
 func (s *settings) measureFarServe(t testenv.TB, out io.Writer, roundTrip time.Duration) {
 	replicas := fleet.Start(t, replicaCount, farLimits, "--redis", "redis://"+farRedis(t, roundTrip))
-	time.Sleep(farSettle)
+	time.Sleep(farWarmUp)
 	fmt.Fprintf(out, "\nThree replicas with Redis %v away, and %d calls a second from %d callers on %d/1h, with a deadline of %v.\n\n",
 		roundTrip, farRate, farCallers, farLimit, s.Deadline)
 	fmt.Fprintln(out, "| Algorithm | on_failure | Admitted | Redis holds | Banned below the limit | Degraded | Late | Failed |")

@@ -21,7 +21,7 @@ func Load(t testing.TB, body string) *descriptors.Policy {
 	return LoadWith(t, body, limitfile.Settings{})
 }
 
-// LoadWith is Load under some settings of envoyproxy/ratelimit.
+// LoadWith is Load under some settings of a server.
 func LoadWith(t testing.TB, body string, settings limitfile.Settings) *descriptors.Policy {
 	t.Helper()
 	file := limitfile.File{Name: "f.yaml", Content: []byte(strings.TrimPrefix(body, "\n") + "\ndomain: " + Domain)}
