@@ -13,8 +13,9 @@ const (
 	maxFlushes = 16
 	// minFlushGap is the least time between the starts of flushes that overlap.
 	minFlushGap = time.Millisecond
-	// recentTrips is how many round trips in a row must be long before a node counts as far.
-	recentTrips = 16
+	// recentTrips is how many round trips in a row must be long before a node counts as far. A busy
+	// machine can delay dozens.
+	recentTrips = 128
 )
 
 // pace decides when a node's next flush may start. Flushes to a far node are spread evenly over a
