@@ -150,6 +150,18 @@ func TestChangesWithoutAStampAreTakenAndThenKept(t *testing.T) {
 	await(t, run(t, connect(t, server)), "after,new")
 }
 
+// The first release removes every field that has expired, stamps too, so its next entry has none.
+func TestAnExpiredEntryDoesNotRemoveALaterOneWithoutAStamp(t *testing.T) {
+	server := testenv.Redis(t)
+	b := idle(t, connect(t, server))
+	put(t, b, board.Entry{Name: "a", Value: "expired", Expires: time.Now().Add(-time.Second)})
+
+	server.Do("HDEL", boardKey, "stamp/a")
+	server.Do("HSET", boardKey, "", "NEXT", "a", "1 0 later")
+	refresh(t, b)
+	wantValues(t, b, "later")
+}
+
 func TestAFullRedisTakesWrites(t *testing.T) {
 	server := testenv.Redis(t, "--maxmemory-policy", "noeviction")
 	server.Do("CONFIG", "SET", "maxmemory", 1)

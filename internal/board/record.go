@@ -83,6 +83,12 @@ func (r *record) valueAt(now time.Time) string {
 	return r.Value
 }
 
+// outranks reports whether r is to be kept in place of the store's record. Once every version that
+// r knows of has expired, the store may have dropped the stamp, and whatever it has is newer.
+func (r *record) outranks(stored *record, now time.Time) bool {
+	return r.stamp > stored.stamp && !stored.foreign && !passed(r.keepUntil, now)
+}
+
 // takesRoom reports whether r counts toward [MaxEntries].
 func (r *record) takesRoom() bool { return r.inForce || r.foreign }
 

@@ -74,7 +74,7 @@ func (t *table) merge(update Update) (wrong int) {
 	now := t.now()
 	for name := range names {
 		ours, theirs := t.get(name), readRecord(name, update.Fields)
-		if ours.stamp > theirs.stamp && !theirs.foreign {
+		if ours.outranks(theirs, now) {
 			if !t.unsaved[name] && ours.valueAt(now) != theirs.valueAt(now) {
 				wrong++
 			}
