@@ -197,7 +197,30 @@ func TestIncrementsAgreeWithGo(t *testing.T) {
 	}
 }
 
-// fullScriptCalls returns how often the full script has run. Only it calls MGET, and only once.
+func TestDeliveryThroughTheShortcutAgreesWithGoAndCountsOnce(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	var now clock
+	inGo, inLua := memory.New(100, now.now), connectUnwrapped(t, redis.Standalone, newPrefix(), now.now)
+	c := one(alg.Limit{Count: 12, Period: 20 * alg.Second})
+	for number := range int64(300) {
+		now.offset.Add(int64(alg.Second + below(r, alg.Second)))
+		var backfills backends.Request
+		for range 1 + r.IntN(2) {
+			admitted := alg.At(now.now()) - below(r, 5*alg.Second)
+			backfills = append(backfills, backends.Charge{Key: c.key, Charge: c.limit.Backfill(1+r.Int64N(2), admitted)})
+		}
+		last := len(backfills) - 1
+		want := apply(t, inGo, backfills...)[last].Outcome
+		for attempt := range 2 {
+			inLua.Deliver([]backends.Delivery{{Receipt: key("tag", "receipt"), Number: 1 + number, Charges: backfills}})
+			if got := backfills[last].Outcome; got != want {
+				t.Fatalf("delivery %d, attempt %d\n Go: %+v\nLua: %+v", number, attempt, want, got)
+			}
+		}
+	}
+}
+
+// fullScriptCalls returns how often the full script has run. Without deliveries only it calls MGET, once.
 func fullScriptCalls(t *testing.T) (calls int) {
 	t.Helper()
 	info := standalone.Client.InfoMap(t.Context(), "commandstats")

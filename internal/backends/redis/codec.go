@@ -59,7 +59,7 @@ func (c *codec) Encode(jobs []routing.Job) (*routing.Script, []any) {
 	c.argv1 = c.argv1[:0]
 	c.argv2 = c.argv2[:0]
 	needs := increments
-	if groupOf(jobs[0]).Lane == incrementLane {
+	if groupOf(jobs[0]).isIncrement() {
 		c.encodeIncrements(jobs)
 	} else {
 		needs = c.encodeSteps(jobs)
@@ -72,14 +72,11 @@ func (c *codec) Encode(jobs []routing.Job) (*routing.Script, []any) {
 	return scripts[needs](), c.args[start:]
 }
 
-// addKeys adds an argument for each distinct key, and sets the keyIndexes of the groups.
+// addKeys adds an argument for each distinct key, with receipts last, and sets the keyIndexes of the groups.
 func (c *codec) addKeys(jobs []routing.Job) (count int) {
 	c.firstKey = len(c.args)
 	for _, job := range jobs {
 		g := groupOf(job)
-		if g.delivery != nil {
-			c.indexOfKey(g.delivery.Receipt)
-		}
 		start := len(c.keyIndexes)
 		for i := range g.charges {
 			ch := &g.charges[i]
@@ -89,6 +86,11 @@ func (c *codec) addKeys(jobs []routing.Job) (count int) {
 			}
 		}
 		g.keyIndexes = c.keyIndexes[start:]
+	}
+	for _, job := range jobs {
+		if d := groupOf(job).delivery; d != nil {
+			c.indexOfKey(d.Receipt)
+		}
 	}
 	return len(c.args) - c.firstKey
 }
@@ -155,7 +157,7 @@ func (c *codec) addCharge(ch *algorithms.Charge) int {
 
 // Decode implements [routing.Codec]. It sets the outcome of every charge.
 func (c *codec) Decode(jobs []routing.Job, reply string) error {
-	if groupOf(jobs[0]).Lane == incrementLane {
+	if groupOf(jobs[0]).isIncrement() {
 		return c.decodeIncrements(jobs, reply)
 	}
 	want := numberSize

@@ -8,12 +8,12 @@ import (
 	"github.com/rlsd/rlsd/internal/keys"
 )
 
-// A group's lane says which script it goes to. Deliveries go first in a flush, since a refund beside
-// them may be for their cost.
+// A group's lane says which script it goes to. It is the sum of these flags.
 const (
-	deliveryLane  = iota // lua/apply.lua with lua/delivery.lua
-	applyLane            // lua/apply.lua
-	incrementLane        // lua/increment.lua
+	// incrementLane is lua/increment.lua, in place of lua/apply.lua.
+	incrementLane = 1 << iota
+	// liveLane is all but deliveries. Those go first in a flush, since a refund may be for their cost.
+	liveLane
 )
 
 // group is the charges of one request in one slot, which a script applies in one step. It is the
@@ -36,18 +36,17 @@ type group struct {
 // groupOf returns the group that a job of this store is.
 func groupOf(job routing.Job) *group { return job.(*group) }
 
-func (g *group) chooseLane() uint8 {
-	switch {
-	case g.delivery != nil:
-		return deliveryLane
-	case g.round.store.router.Owner(g.Slot).Distance() > 0: // a shortcut that gives up costs a second round trip
-		return applyLane
-	case areIncrements(g.charges) && !g.round.store.full.isLikely():
-		return incrementLane
-	default:
-		return applyLane
+func (g *group) chooseLane() (lane uint8) {
+	if g.delivery == nil {
+		lane |= liveLane
 	}
+	if areIncrements(g.charges) && !g.metFull && !g.round.store.full.isLikely() {
+		lane |= incrementLane
+	}
+	return lane
 }
+
+func (g *group) isIncrement() bool { return g.Lane&incrementLane != 0 }
 
 // Abandoned implements [routing.Job].
 func (g *group) Abandoned() error { return g.round.callerGone() }
@@ -65,7 +64,7 @@ func (g *group) Split() []routing.Job {
 			end++
 		}
 		part := *g
-		part.Route = routing.Route{Slot: g.Slot, Lane: applyLane, OnlyKey: string(key[:]), Size: end - start}
+		part.Route = routing.Route{Slot: g.Slot, Lane: liveLane, OnlyKey: string(key[:]), Size: end - start}
 		part.charges = g.charges[start:end]
 		part.start = g.start + start
 		for i := range part.charges {

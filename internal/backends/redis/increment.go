@@ -20,13 +20,15 @@ type increment struct {
 	// most is the usage above which the shortcut gives up.
 	most   int64
 	period algorithms.Micros
+	// mark is the end of the window that a backfill is for, or zero.
+	mark algorithms.Micros
 }
 
 // areIncrements reports whether the charges will most likely just raise bare integers.
 func areIncrements(charges []backends.Charge) bool {
 	for i := range charges {
 		ch := &charges[i]
-		plainCost := ch.Cost > 0 && ch.Cost <= maxIncrement && ch.Need == ch.Cost
+		plainCost := ch.Cost > 0 && ch.Cost <= maxIncrement
 		if !plainCost || !ch.StartFrom.IsZero() || !isBareInteger(&ch.Limit) || !isLikelyToAdd(ch) {
 			return false
 		}
@@ -48,11 +50,13 @@ func isBareInteger(l *algorithms.Limit) bool {
 func isLikelyToAdd(ch *backends.Charge) bool {
 	switch ch.Op {
 	case algorithms.Take:
-		return ch.Cost <= ch.Limit.Count && !ch.RefusedLately
+		return ch.Need == ch.Cost && ch.Cost <= ch.Limit.Count && !ch.RefusedLately
 	case algorithms.Record:
+		return ch.Need == ch.Cost
+	case algorithms.Backfill:
 		return true
 	case algorithms.Track, algorithms.Peek, algorithms.Refund, algorithms.Undo,
-		algorithms.Inspect, algorithms.Reset, algorithms.Unban, algorithms.Backfill, algorithms.Pardon:
+		algorithms.Inspect, algorithms.Reset, algorithms.Unban, algorithms.Pardon:
 	}
 	return false
 }
@@ -64,20 +68,26 @@ func (c *codec) encodeIncrements(jobs []routing.Job) {
 		g := groupOf(job)
 		// Being over the limit changes what is kept only in a request that takes.
 		takes := hasDeferred(g.charges)
+		if g.delivery != nil {
+			c.argv2 = appendNumbers(c.argv2, g.delivery.Number, backends.ReceiptTTL.Milliseconds())
+		}
 		for i, keyIndex := range g.keyIndexes {
 			ch := &g.charges[i]
 			if keyIndex == len(c.increments) { // the first charge on its key
-				c.increments = append(c.increments, increment{most: algorithms.MaxCost, period: ch.Limit.Period})
+				c.increments = append(c.increments, increment{most: algorithms.MaxCost, period: ch.Limit.Period, mark: ch.Mark})
 			}
 			sum := &c.increments[keyIndex]
 			sum.cost += ch.Cost
+			if ch.Mark != sum.mark { // they are for two windows
+				sum.most = 0
+			}
 			if takes {
 				sum.most = min(sum.most, ch.Limit.Count)
 			}
 		}
 	}
 	for _, sum := range c.increments {
-		c.argv1 = appendNumbers(c.argv1, sum.cost, sum.most, int64(sum.period))
+		c.argv1 = appendNumbers(c.argv1, sum.cost, sum.most, int64(sum.period), int64(sum.mark))
 	}
 }
 
@@ -95,7 +105,7 @@ func hasDeferred(charges []backends.Charge) bool {
 func (c *codec) decodeIncrements(jobs []routing.Job, reply string) error {
 	if reply == "" {
 		for _, job := range jobs {
-			groupOf(job).Lane = applyLane
+			groupOf(job).Lane &^= incrementLane
 		}
 		return routing.ErrSendAgain
 	}
@@ -110,8 +120,9 @@ func (c *codec) decodeIncrements(jobs []routing.Job, reply string) error {
 		g := groupOf(job)
 		for i, keyIndex := range slices.Backward(g.keyIndexes) {
 			ch := &g.charges[i]
-			reading := algorithms.Reading{Kept: true, Now: now, State: algorithms.State{Used: c.used[keyIndex], At: ch.Limit.WindowEnd(now)}}
-			if reading.Used > ch.Limit.Count {
+			isJudged := ch.Op.Traits().Judged
+			reading := algorithms.Reading{Kept: isJudged, Now: now, State: algorithms.State{Used: c.used[keyIndex], At: ch.Limit.WindowEnd(now)}}
+			if isJudged && reading.Used > ch.Limit.Count {
 				reading.Verdict = algorithms.Over
 			}
 			ch.Outcome = backends.Outcome{Source: backends.Stored, Reading: reading}
