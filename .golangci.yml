@@ -88,6 +88,8 @@ linters:
             - {pkg: github.com/redis/go-redis, desc: the Redis client stops at the Redis store}
         routing:
           files: ["**/routing/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/rlsd/rlsd/internal/socket]
           deny:
             - {pkg: github.com/rlsd/rlsd/internal, desc: routing knows nothing of charges}
     exhaustive:

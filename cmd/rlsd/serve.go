@@ -13,6 +13,7 @@ import (
 	"github.com/rlsd/rlsd/internal/heap"
 	"github.com/rlsd/rlsd/internal/server"
 	"github.com/rlsd/rlsd/internal/telemetry"
+	"github.com/rlsd/rlsd/internal/threads"
 )
 
 type serveCommand struct {
@@ -27,7 +28,7 @@ func (c *serveCommand) Run() error {
 }
 
 // serve runs a server as the whole process. It sets up what belongs to no one server: the
-// garbage collector, the global loggers of libraries, and the signal handlers.
+// garbage collector, the threads, the global loggers of libraries, and the signal handlers.
 func serve(config server.Config, log *zap.Logger) error {
 	release := heap.Tune(log)
 	defer release()
@@ -49,6 +50,7 @@ func serve(config server.Config, log *zap.Logger) error {
 	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
 
 	// These goroutines end with the process.
+	go threads.Fit(ctx)
 	go func() {
 		for range reload {
 			s.Reload()

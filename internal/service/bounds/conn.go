@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/peer"
+
+	"github.com/rlsd/rlsd/internal/socket"
 )
 
 const (
@@ -65,7 +67,7 @@ type use struct {
 }
 
 func newConn(budget *Budget, raw net.Conn) *conn {
-	return &conn{Conn: raw, budget: budget, opened: time.Now(), uses: make(map[useID]use)}
+	return &conn{Conn: socket.Quiet(raw), budget: budget, opened: time.Now(), uses: make(map[useID]use)}
 }
 
 func (c *conn) Read(p []byte) (int, error) {

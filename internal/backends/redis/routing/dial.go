@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 	"go.uber.org/zap"
+
+	"github.com/rlsd/rlsd/internal/socket"
 )
 
 // Mode is the kind of Redis deployment.
@@ -162,7 +165,20 @@ func (d *dialer) serverOptions(addr string) *goredis.Options {
 		o.TLSConfig = o.TLSConfig.Clone()
 		d.connection.TLS(o.TLSConfig)
 	}
+	o.Dialer = quietly(goredis.NewDialer(&o))
 	return &o
+}
+
+type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
+
+func quietly(dial dialFunc) dialFunc {
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return socket.Quiet(conn), nil
+	}
 }
 
 // client returns a client, not yet connected, for the node at addr.
@@ -182,6 +198,7 @@ func (d *dialer) client(addr string) *goredis.Client {
 		CredentialsProviderContext: o.CredentialsProviderContext,
 		DB:                         o.DB,
 		TLSConfig:                  o.TLSConfig,
+		Dialer:                     o.Dialer,
 		Protocol:                   o.Protocol,
 		DisableIdentity:            o.DisableIdentity,
 		MaxRetries:                 o.MaxRetries,
