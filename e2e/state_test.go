@@ -205,6 +205,7 @@ func TestEvictionsAreCountedAndLogged(t *testing.T) {
 	server.AwaitLog("counters were evicted")
 	wantMetric(t, server, `rlsd_memory_evictions_total{kind="short"} 21`) // a log weighs two
 	wantMetric(t, server, `rlsd_memory_evictions_total{kind="long"} 0`)
+	wantMetric(t, server, `rlsd_memory_evictions_total{kind="longest"} 0`)
 }
 
 func stateFixture(t *testing.T) []byte {

@@ -74,7 +74,7 @@ groups:
         expr: sum by (job) (increase(rlsd_memory_evictions_total{kind!="short"}[10m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Long counters or bans were forgotten for lack of room. Raise --max-counters.
+          summary: Bans or counters of an hour or more were forgotten for lack of room. Raise --max-counters.
 
       - alert: RlsdRedisNodeDown
         expr: max by (job, node) (rlsd_redis_breaker_open) == 1

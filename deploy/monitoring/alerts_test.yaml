@@ -191,7 +191,7 @@ tests:
     input_series:
       - {series: 'rlsd_state_unsaved{job="rlsd", instance="a"}', values: 0x30 1x30}
       - {series: 'rlsd_memory_evictions_total{job="rlsd", kind="short"}', values: 0+1000x61}
-      - {series: 'rlsd_memory_evictions_total{job="rlsd", kind="long"}', values: 0x30 1+5x30}
+      - {series: 'rlsd_memory_evictions_total{job="rlsd", kind="longest"}', values: 0x30 1+5x30}
     alert_rule_test:
       - {alertname: RlsdStateUnsaved, eval_time: 20m}
       - {alertname: RlsdQuotasEvicted, eval_time: 20m}
@@ -206,4 +206,4 @@ tests:
         exp_alerts:
           - exp_labels: {job: rlsd, severity: warning}
             exp_annotations:
-              summary: Long counters or bans were forgotten for lack of room. Raise --max-counters.
+              summary: Bans or counters of an hour or more were forgotten for lack of room. Raise --max-counters.

@@ -138,7 +138,7 @@ type Redis struct {
 type Store struct {
 	OnFailure   descriptors.OnFailure `enum:"local,allow,deny,error" default:"local" help:"What decides when Redis does not: one of ${enum}."`
 	MaxInFlight int                   `default:"10000" help:"The most calls that may wait at once. Others are decided as if Redis had failed."`
-	MaxCounters int                   `default:"1000000" help:"The most counters kept in memory, or up to a fifth more if nearly all are banned."`
+	MaxCounters int                   `default:"1000000" help:"The most counters kept in memory, or up to 30% more if most are banned."`
 	State       string                `placeholder:"FILE|none" help:"Without Redis, keep counters, bans and overrides in this file across restarts. The default is in ~/.local/state/rlsd."`
 
 	// StateDir returns the directory of the default State. If it is nil the default is none.

@@ -38,7 +38,12 @@ type extra struct {
 func newCounters(maxCounters int) *counters {
 	c := &counters{extras: map[keys.Key]*extra{}}
 	c.Table = table.New(maxCounters, c.gone)
+	c.BanHasEnded = c.banHasEnded
 	return c
+}
+
+func (c *counters) banHasEnded(e *entry, now algorithms.Micros) bool {
+	return !e.Value.hasExtra || c.extras[e.Key()].ban.End <= now
 }
 
 // read puts what an entry stores into an unused counter.

@@ -103,6 +103,67 @@ func flood(tb testing.TB, maxCounters int) {
 
 func TestAFloodOnAShortLimitCostsNoQuotaOrBan(t *testing.T) { flood(t, 100_000) }
 
+func TestAFloodOnAnHourlyLimitCostsNoMonthlyQuota(t *testing.T) {
+	const quotas = 100
+	store := New(10_000, frozen)
+	for id := range quotas {
+		apply(store, id, algorithms.Take, monthly, 100)
+	}
+	for i := range 50_000 {
+		take(store, quotas+i, algorithms.Limit{Count: 5, Period: algorithms.Hour})
+	}
+	for id := range quotas {
+		if r := apply(store, id, algorithms.Inspect, monthly, 0); r.Used != 100 {
+			t.Fatalf("quota %d has used %d, want 100", id, r.Used)
+		}
+	}
+}
+
+func TestAnEndedBanIsWorthWhatItsCounterIs(t *testing.T) {
+	// BanMax keeps a counter after its ban, to know a repeat offender.
+	shortBan := algorithms.Limit{Count: 1, Period: algorithms.Minute, Ban: algorithms.Minute, BanAfter: 1, BanMax: algorithms.Day}
+	monthlyBan := shortBan
+	monthlyBan.Period = algorithms.Month
+
+	for name, c := range map[string]struct {
+		ended, added algorithms.Limit
+		want         Evictions
+	}{
+		"it goes before a quota":          {ended: shortBan, added: monthly, want: Evictions{table.Short: 100}},
+		"it goes before a ban in force":   {ended: shortBan, added: banning, want: Evictions{table.Short: 100}},
+		"a spent quota outlasts new ones": {ended: monthlyBan, added: monthly, want: Evictions{table.Longest: 100}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			now := frozen()
+			store := New(1000, func() time.Time { return now })
+			addCallers := func(from, to int, limit algorithms.Limit) {
+				for id := from; id < to; id++ {
+					take(store, id, limit)
+					if limit.Ban > 0 {
+						take(store, id, limit) // earns the ban
+					}
+				}
+			}
+			addCallers(0, 700, c.ended)
+			now = now.Add(2 * time.Minute)
+			addCallers(700, 1100, c.added)
+
+			if got := store.Evictions(); got != c.want {
+				t.Errorf("the evictions are %v, want %v", got, c.want)
+			}
+			from, to, kept := 700, 1100, c.added
+			if c.ended == monthlyBan {
+				from, to, kept = 0, 700, c.ended
+			}
+			for id := from; id < to; id++ {
+				if r := apply(store, id, algorithms.Inspect, kept, 0); r.Used == 0 {
+					t.Fatalf("counter %d was forgotten", id)
+				}
+			}
+		})
+	}
+}
+
 func TestATableFullOfBansKeepsThemAndEnforcesOtherLimits(t *testing.T) {
 	const bans = 1000
 	store := New(bans, frozen)

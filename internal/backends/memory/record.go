@@ -88,9 +88,6 @@ func (c *counters) restore(key keys.Key, body []byte, now algorithms.Micros) err
 		return nil
 	}
 	worth := table.Worth(binary.BigEndian.Uint16(body[expirySize:]))
-	if worth.Rank() >= table.RankCount {
-		return errMalformed
-	}
 	var counter algorithms.Counter
 	if err := counter.Decode(body[expirySize+worthSize:]); err != nil {
 		return err

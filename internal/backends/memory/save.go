@@ -15,8 +15,8 @@ const (
 )
 
 // changes lists the lasting counters that have changed or gone since the last save. A counter is
-// lasting if its period is long, or if it has a ban or strikes towards one. The zero value lists
-// nothing.
+// lasting if its period is an hour or more, or if it has a ban or strikes towards one. The zero
+// value lists nothing.
 type changes struct {
 	keys []keys.Key
 	// bound is the most keys that are listed. Past it, which takes a stalled disk, missed is set.

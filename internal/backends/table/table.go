@@ -16,6 +16,10 @@ const pageSize = 4096
 // Table maps keys to values of type V. It stores them densely, and the collector need not scan it
 // unless V has pointers. It is not safe for concurrent use.
 type Table[V any] struct {
+	// BanHasEnded, if set, is asked about entries of the rank Ban when the table is full. Without
+	// it an entry keeps that rank until SetWorth changes it. It must not change the table.
+	BanHasEnded func(e *Entry[V], now algorithms.Micros) bool
+
 	bound  int
 	onGone func(*Entry[V], Cause)
 
@@ -50,7 +54,7 @@ type Entry[V any] struct {
 // Key returns the key of e.
 func (e *Entry[V]) Key() keys.Key { return e.key }
 
-// Worth returns what [Table.SetWorth] last set.
+// Worth returns what [Table.SetWorth] last set, or less if Trim has found that its ban has ended.
 func (e *Entry[V]) Worth() Worth { return e.worth }
 
 // New returns a table that is full at bound entries; see [Table.Trim]. Trim calls onGone, unless

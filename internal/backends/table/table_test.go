@@ -12,12 +12,15 @@ import (
 
 var (
 	minutely = &algorithms.Limit{Count: 5, Period: algorithms.Minute}
+	hourly   = &algorithms.Limit{Count: 5, Period: algorithms.Hour}
+	daily    = &algorithms.Limit{Count: 5, Period: algorithms.Day}
 	monthly  = &algorithms.Limit{Count: 1000, Period: algorithms.Month}
 
-	newShort = WorthOf(minutely, 1, algorithms.Fits)
-	newLong  = WorthOf(monthly, 1, algorithms.Fits)
-	usedLong = WorthOf(monthly, 20, algorithms.Fits)
-	banned   = WorthOf(minutely, 5, algorithms.Banned)
+	newShort    = WorthOf(minutely, 1, algorithms.Fits)
+	newHourly   = WorthOf(hourly, 1, algorithms.Fits)
+	newMonthly  = WorthOf(monthly, 1, algorithms.Fits)
+	usedMonthly = WorthOf(monthly, 20, algorithms.Fits)
+	banned      = WorthOf(minutely, 5, algorithms.Banned)
 )
 
 func key(id int) (k keys.Key) {
@@ -31,8 +34,10 @@ func TestWorthsAreInOrderOfLoss(t *testing.T) {
 		newShort,
 		WorthOf(minutely, algorithms.MaxCost, algorithms.Fits),
 		WorthOf(minutely, 1, algorithms.Over),
-		newLong,
-		usedLong,
+		newHourly,
+		WorthOf(daily, 5, algorithms.Over),
+		newMonthly,
+		usedMonthly,
 		WorthOf(monthly, 1000, algorithms.Over),
 		banned,
 	}
@@ -48,24 +53,29 @@ func TestWhatAFloodLeaves(t *testing.T) {
 		want   map[Worth]int
 	}{
 		"short counters push out only each other": {
-			before: map[Worth]int{newLong: 800, banned: 100},
+			before: map[Worth]int{newMonthly: 800, banned: 100},
 			flood:  newShort,
-			want:   map[Worth]int{newLong: 800, banned: 100, newShort: 100},
+			want:   map[Worth]int{newMonthly: 800, banned: 100, newShort: 100},
 		},
 		"short counters get a tenth, from quotas and not from bans": {
-			before: map[Worth]int{newLong: 500, banned: 500},
+			before: map[Worth]int{newMonthly: 500, banned: 500},
 			flood:  newShort,
-			want:   map[Worth]int{newLong: 400, banned: 500, newShort: 100},
+			want:   map[Worth]int{newMonthly: 400, banned: 500, newShort: 100},
 		},
 		"new quotas push out neither used ones nor bans": {
-			before: map[Worth]int{usedLong: 400, banned: 500},
-			flood:  newLong,
-			want:   map[Worth]int{usedLong: 400, banned: 500, newLong: 100},
+			before: map[Worth]int{usedMonthly: 400, banned: 500},
+			flood:  newMonthly,
+			want:   map[Worth]int{usedMonthly: 400, banned: 500, newMonthly: 100},
+		},
+		"hourly counters push out no monthly ones, however little those have used": {
+			before: map[Worth]int{newShort: 200, newMonthly: 700, banned: 100},
+			flood:  newHourly,
+			want:   map[Worth]int{newShort: 100, newHourly: 100, newMonthly: 700, banned: 100},
 		},
 		"bans fill the bound, and leave a tenth to each other rank": {
-			before: map[Worth]int{newShort: 500, newLong: 500},
+			before: map[Worth]int{newShort: 300, newHourly: 300, newMonthly: 400},
 			flood:  banned,
-			want:   map[Worth]int{newShort: 100, newLong: 100, banned: 1000},
+			want:   map[Worth]int{newShort: 100, newHourly: 100, newMonthly: 100, banned: 1000},
 		},
 		"short counters get a tenth of a table that is full of bans, and cost none": {
 			before: map[Worth]int{banned: 1000},
@@ -74,8 +84,8 @@ func TestWhatAFloodLeaves(t *testing.T) {
 		},
 		"quotas get a tenth of a table that is full of bans, and cost none": {
 			before: map[Worth]int{banned: 1000},
-			flood:  newLong,
-			want:   map[Worth]int{newLong: 100, banned: 1000},
+			flood:  newMonthly,
+			want:   map[Worth]int{newMonthly: 100, banned: 1000},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -135,7 +145,7 @@ func TestATableAgreesWithAMap(t *testing.T) {
 			t.Fatalf("step %d: found %d (added: %v), want %+v", step, e.Value, added, model[k])
 		}
 		next := expected{value: step, weight: 1 + random.IntN(3), expiry: now + algorithms.Micros(random.IntN(500))}
-		next.worth = []Worth{newShort, newLong, usedLong, banned}[random.IntN(4)]
+		next.worth = []Worth{newShort, newHourly, newMonthly, usedMonthly, banned}[random.IntN(5)]
 		model[k] = next
 		e.Value = next.value
 		e.Expiry = next.expiry
@@ -160,7 +170,7 @@ func TestATableAgreesWithAMap(t *testing.T) {
 		if table.Len() != len(model) || table.weight() != weight {
 			t.Fatalf("step %d: %d entries weigh %d, want %d and %d", step, table.Len(), table.weight(), len(model), weight)
 		}
-		mayEvict := byRank[Short] > bound/10 || byRank[Long] > bound/10 || byRank[Ban] > bound
+		mayEvict := byRank[Short] > bound/10 || byRank[Long] > bound/10 || byRank[Longest] > bound/10 || byRank[Ban] > bound
 		if weight > bound && mayEvict {
 			t.Fatalf("step %d: the ranks weigh %v, with a bound of %d", step, byRank, bound)
 		}

@@ -13,6 +13,9 @@ const (
 	// A victim is chosen from between minSamples and maxSamples random entries.
 	minSamples = 4
 	maxSamples = 128
+
+	// banSamples is how many random bans an eviction looks at, for one that has ended.
+	banSamples = 16
 )
 
 // Cause is why Trim removes an entry.
@@ -28,10 +31,11 @@ const (
 // Trim removes expired entries, at a pace that keeps up with those added, and then evicts until
 // the table is within its bound. It takes next to no time if the table has not grown.
 //
-// It evicts short counters, and then long ones, while their rank holds over a tenth of the bound.
-// So no flood of short counters costs a long one while those and bans fill at most nine tenths.
-// A ban goes only when bans alone are past the bound. Beside that many bans the other ranks keep
-// their tenths, so the table may pass its bound by a fifth.
+// It evicts from the lowest rank that holds over a tenth of the bound. So no flood of short
+// counters costs another while the higher ranks fill at most nine tenths, and no flood of long ones
+// costs a higher one while those fill at most eight. A ban in force goes only when bans alone are
+// past the bound. Beside that many bans the other ranks keep their tenths, so the table may pass
+// its bound by three tenths.
 func (t *Table[V]) Trim(now algorithms.Micros) {
 	t.sweep(t.added*sweepPerEntry, now)
 	t.added = 0
@@ -40,12 +44,22 @@ func (t *Table[V]) Trim(now algorithms.Micros) {
 		if !found {
 			return
 		}
-		t.drop(t.victim(rank, now), now)
+		victim := t.victim(rank, now)
+		if rank != Short && victim.Expiry > now {
+			if ended := t.demoteEndedBan(now); ended != nil && ended.worth < victim.worth {
+				victim = ended
+			}
+		}
+		t.drop(victim, now)
 	}
 }
 
 func (t *Table[V]) weight() int {
-	return t.ranks[Short].weight + t.ranks[Long].weight + t.ranks[Ban].weight
+	total := 0
+	for rank := range t.ranks {
+		total += t.ranks[rank].weight
+	}
+	return total
 }
 
 // sweep removes the expired entries among the next few.
@@ -83,6 +97,23 @@ func (t *Table[V]) rankToEvict() (_ Rank, found bool) {
 		}
 	}
 	return Ban, t.ranks[Ban].weight > t.bound
+}
+
+// demoteEndedBan looks in a random sample of the bans for one that has ended, and moves it to the
+// rank of its period. It returns that entry, or nil.
+func (t *Table[V]) demoteEndedBan(now algorithms.Micros) *Entry[V] {
+	slots := t.ranks[Ban].slots
+	if t.BanHasEnded == nil || len(slots) == 0 {
+		return nil
+	}
+	for range banSamples {
+		e := t.at(slots[t.random.IntN(len(slots))])
+		if t.BanHasEnded(e, now) {
+			t.SetWorth(e, e.worth.afterBan())
+			return e
+		}
+	}
+	return nil
 }
 
 // victim returns the entry of least worth in a random sample of a rank. Sampling goes on while
