@@ -115,10 +115,11 @@ func (b *bench) farRedis(roundTrip time.Duration, latency metric, factor float64
 func (b *bench) saturateRedis(request load.Request) {
 	c := contest{store: standalone, request: request, goals: []goal{
 		{metric: cpu, exact: timesLess(3), tolerant: timesLess(4)},
-		{metric: throughput, exact: timesMore(2.5)},
 	}}
 	e := c.enter(b)
 	c.measure(b, e)
+	// With a tolerance much of the cost is sent after the round, so its rate could not be kept up.
+	b.compare(throughput, e.exact, e.peer, timesMore(2.5))
 	b.report("exact: peak resident MB", b.peakMB(e.exact.server), under(128))
 }
 
