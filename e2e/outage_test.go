@@ -84,7 +84,7 @@ func TestNobodyIsChargedOrBannedForAnAttemptRefusedWhileRedisWasLate(t *testing.
 		mayAdmit       bool
 	}{
 		"deny":                 {replicas: 3, used: 9, fields: "on_failure: deny, ban: 1h"},
-		"local near the limit": {replicas: 3, used: 9, fields: "on_failure: local", mayAdmit: true},
+		"local near the limit": {replicas: 3, used: 9, fields: "on_failure: local, ban: 1h", mayAdmit: true},
 		"local at the limit":   {replicas: 1, used: 10, fields: "on_failure: local, ban: 1h"},
 	} {
 		t.Run(name, func(t *testing.T) {

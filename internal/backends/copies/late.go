@@ -59,29 +59,31 @@ func (s *Store) reconcile(late *lateCharge) {
 		s.accountFor(ch, late.cost, now)
 		return
 	}
-	if correction := late.correction(); !correction.isZero() {
+	for _, correction := range late.corrections() {
 		s.outbox.sendSoon(s.addUnsent(s.copyOf(ch.Key), ch, correction, now))
 	}
 	s.learn(ch, trip{sent: late.sent, received: now})
 }
 
-// correction returns what makes up for any difference between Redis's answer and the caller's.
-func (late *lateCharge) correction() item {
+// corrections returns what makes up for any difference between Redis's answer and the caller's.
+func (late *lateCharge) corrections() (items []item) {
 	if !late.Op.Traits().Deferred { // both have done the same with it
-		return item{}
+		return nil
 	}
+	if late.Verdict != algorithms.Fits && late.EarnsStrike() { // Redis's refusal has reached nobody
+		items = append(items, late.itemOf(late.Pardon(&late.Reading)))
+	}
+
 	counts := !late.cost.isZero()
 	switch {
-	case counts && !late.Kept:
-		return late.cost
-	case !counts && late.Kept && late.TakesTurn(): // an undo would leave it, once others have queued behind
-		return late.itemOf(algorithms.Charge{Op: algorithms.Refund, Cost: late.Cost})
-	case !counts && late.Kept && late.Cost > 0:
-		return late.itemOf(late.Undo(&late.Reading))
-	case !counts && late.Verdict != algorithms.Fits && late.EarnsStrike():
-		return late.itemOf(late.Pardon(&late.Reading))
+	case counts == late.Kept || late.Cost == 0:
+		return items
+	case counts:
+		return append(items, late.cost)
+	case late.TakesTurn(): // an undo would leave it, once others have queued behind
+		return append(items, late.itemOf(algorithms.Charge{Op: algorithms.Refund, Cost: late.Cost}))
 	default:
-		return item{}
+		return append(items, late.itemOf(late.Undo(&late.Reading)))
 	}
 }
 

@@ -40,7 +40,10 @@ func (g *group) chooseLane() (lane uint8) {
 	if g.delivery == nil {
 		lane |= liveLane
 	}
-	if areIncrements(g.charges) && !g.metFull && !g.round.store.full.isLikely() {
+	store := g.round.store
+	mayBeFull := g.metFull || store.full.isLikely()
+	isFar := store.router.Owner(g.Slot).Distance() > 0 // a shortcut that gives up costs a second round trip
+	if areIncrements(g.charges) && !mayBeFull && !isFar {
 		lane |= incrementLane
 	}
 	return lane

@@ -137,9 +137,8 @@ func TestLateTakeCountsOnlyIfItsCallerWasAdmitted(t *testing.T) {
 			r.copies.Close()
 
 			got := r.inspect("user=a")[0]
-			banned := got.Reason == reason.Banned
-			if admittedPastLimit := want > 2; got.Used != want || banned != admittedPastLimit {
-				t.Errorf("%d are used, and banned is %t; want %d and %t", got.Used, banned, want, admittedPastLimit)
+			if got.Used != want || got.Reason == reason.Banned {
+				t.Errorf("%d are used, with the reason %v; want %d and no ban", got.Used, got.Reason, want)
 			}
 		})
 	}
