@@ -2,6 +2,7 @@ package redis
 
 import (
 	"errors"
+	"time"
 
 	"github.com/rlsd/rlsd/internal/backends"
 	"github.com/rlsd/rlsd/internal/backends/redis/routing"
@@ -15,6 +16,10 @@ const (
 	// liveLane is all but deliveries. Those go first in a flush, since a refund may be for their cost.
 	liveLane
 )
+
+// maxShortcutDistance is the longest round trip to a node that gets the shortcut, which costs a
+// second one when it gives up.
+const maxShortcutDistance = 4 * time.Millisecond
 
 // group is the charges of one request in one slot, which a script applies in one step. It is the
 // store's [routing.Job].
@@ -42,7 +47,7 @@ func (g *group) chooseLane() (lane uint8) {
 	}
 	store := g.round.store
 	mayBeFull := g.metFull || store.full.isLikely()
-	isFar := store.router.Owner(g.Slot).Distance() > 0 // a shortcut that gives up costs a second round trip
+	isFar := store.router.Owner(g.Slot).Distance() > maxShortcutDistance
 	if areIncrements(g.charges) && !mayBeFull && !isFar {
 		lane |= incrementLane
 	}

@@ -8,11 +8,13 @@ import (
 const (
 	// minFarDistance is the round trip from which a node is far. A nearer one gets one flush at a
 	// time, which makes the largest batches, and a job that waits for two round trips is still quick.
-	minFarDistance = 4 * time.Millisecond
+	minFarDistance = 800 * time.Microsecond
 	// maxFlushes bounds the flushes under way to a far node, and so its connections.
 	maxFlushes = 16
-	// minFlushGap is the least time between the starts of flushes that overlap.
-	minFlushGap = time.Millisecond
+	// Flushes that overlap start usualGap apart, unless that would make under minFlushes or over
+	// maxFlushes in a round trip.
+	usualGap   = time.Millisecond
+	minFlushes = 4
 	// recentTrips is how many round trips in a row must be long before a node counts as far. A busy
 	// machine can delay dozens.
 	recentTrips = 128
@@ -37,7 +39,12 @@ func (p *pace) width() int {
 	if p.distance < minFarDistance {
 		return 1
 	}
-	return maxFlushes
+	return min(2*int(p.distance/p.gap()), maxFlushes) // twice, since a reply may be slow
+}
+
+// gap returns the time between the starts of flushes to a far node.
+func (p *pace) gap() time.Duration {
+	return max(min(usualGap, p.distance/minFlushes), p.distance/maxFlushes)
 }
 
 // nextStart returns the earliest time for another flush, or false if it must wait for a reply.
@@ -50,8 +57,7 @@ func (p *pace) nextStart(now time.Time) (time.Time, bool) {
 	if silent || p.underWay >= p.width() {
 		return time.Time{}, false
 	}
-	gap := max(p.distance/maxFlushes, minFlushGap)
-	return p.lastStart.Add(gap), true
+	return p.lastStart.Add(p.gap()), true
 }
 
 func (p *pace) start(now time.Time) {

@@ -40,6 +40,7 @@ func TestFlushesThatANodeGetsBeforeItAnswers(t *testing.T) {
 		"one if it is near":                   {paceAfter(ms / 10), ms / 100, 1, 0},
 		"one if it is near but has been busy": {paceAfter(ms/10, 30*ms, 30*ms, 30*ms), ms / 100, 1, 0},
 		"spread over a long round trip":       {paceAfter(32 * ms), ms / 100, maxFlushes, 30 * ms},
+		"a few in a short one":                {paceAfter(ms), ms / 100, 2 * minFlushes, 7 * ms / 4},
 		"none once it is silent":              {paceAfter(15 * ms), 20 * ms, 2, 20 * ms},
 	} {
 		starts := startsWithoutReplies(c.pace, c.interval)

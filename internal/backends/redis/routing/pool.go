@@ -7,8 +7,13 @@ import (
 	"time"
 )
 
-// tendInterval is how often a pool looks after its connections.
-const tendInterval = time.Second
+const (
+	// tendInterval is how often a pool looks after its connections.
+	tendInterval = time.Second
+	// A new pool pings a node that seems far at least twice, and then up to maxPings times or pingFor.
+	maxPings = 16
+	pingFor  = 25 * time.Millisecond
+)
 
 // pool is a node's flushers, from when it connects until it fails or leaves. It has one, or for a
 // far node as many as its pace can use. They connect in the background, so no job waits for that.
@@ -34,9 +39,13 @@ func (n *Node) startPool(first *flusher) *pool {
 	p.gapTimer = time.AfterFunc(time.Hour, n.wakeUp)
 	p.gapTimer.Stop()
 
+	start := time.Now()
 	p.measure(ctx, first)
-	if p.overlaps() { // one long round trip may be chance
+	for pings := 1; p.overlaps() && pings < maxPings; pings++ { // a long round trip may be chance
 		p.measure(ctx, first)
+		if time.Since(start) > pingFor {
+			break
+		}
 	}
 	p.tending.Go(func() { p.tend(ctx) })
 	return p
