@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"embed"
 	"fmt"
@@ -163,6 +164,9 @@ func (b *bench) hasUnsent(s *server) bool {
 	gauges := regexp.MustCompile(`(?m)^rlsd_redis_held_records\S* (\S+)$`).FindAllSubmatch(metrics, -1)
 	if len(gauges) == 0 {
 		b.Fatalf("rlsd has no metric of unsent cost")
+	}
+	if !bytes.Contains(metrics, []byte("\nrlsd_redis_lost_records_total 0\n")) {
+		b.Errorf("rlsd has lost some cost, so its CPU is too low")
 	}
 	for _, gauge := range gauges {
 		if string(gauge[1]) != "0" {
