@@ -63,8 +63,8 @@ func (s *Store) keepDelivering(ctx context.Context) {
 // DeliverDue sends Redis what should go now, batch by batch. It stops after a batch in which
 // anything has failed, and the next call starts with the counters that have waited longest.
 func (s *Store) DeliverDue() error {
-	s.hasten(s.clock())
 	for {
+		s.hasten(s.clock())
 		isLast, err := s.deliverBatch()
 		if err != nil || isLast {
 			return err

@@ -23,6 +23,9 @@ func (s *Store) tolerate(request backends.Request, now algorithms.Micros) bool {
 	if len(request) == 0 || len(request) > maxTolerated || !s.fleet.grantsAllowances(now) {
 		return false
 	}
+	if len(s.orphans) >= maxOrphans/2 { // deliveries have fallen behind evictions, which would soon lose costs
+		return false
+	}
 	for i := range request {
 		if !s.readTolerated(&request[i], addedBefore(request, i), now) {
 			return false

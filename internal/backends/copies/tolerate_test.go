@@ -129,6 +129,54 @@ func TestRefundCancelsAToleratedTake(t *testing.T) {
 	})
 }
 
+// farRemote takes 400 ms over each batch of deliveries.
+type farRemote struct {
+	backends.Remote
+	fleet *fleet
+}
+
+func (r farRemote) Deliver(deliveries []backends.Delivery) {
+	r.fleet.pass(400 * time.Millisecond)
+	r.Remote.Deliver(deliveries)
+}
+
+// readAndTake has a replica read a caller's counter, and then take from it.
+func (f *fleet) readAndTake(caller int, cost int64) {
+	for _, ch := range []backends.Charge{f.charge(alg.Peek, 0), f.charge(alg.Take, cost)} {
+		ch.Key = key(caller)
+		f.apply(0, ch)
+	}
+}
+
+func TestUrgentCostsDoNotHoldUpOneThatFallsDueMeanwhile(t *testing.T) {
+	f := newFleet(t, 0, alg.Limit{Count: 1000, Period: alg.Year})
+	f.replicas = append(f.replicas, copies.New(farRemote{Remote: f.remote, fleet: f}, 1_000_000, f.clock, zap.NewNop()))
+	f.tolerance = fivePercent
+	f.announceFor(4 * time.Second)
+	f.readAndTake(0, 1)
+	for caller := 1; caller < 7000; caller++ { // these fill four batches
+		f.readAndTake(caller, 25)
+	}
+	f.want("stored at first", f.stored(), 0)
+	if err := f.replicas[0].DeliverDue(); err != nil {
+		t.Fatal(err)
+	}
+	f.want("stored", f.stored(), 1)
+}
+
+func TestNoToleratedCostIsLostWhenDeliveriesFallBehind(t *testing.T) {
+	const callers = 60_000
+	f := newFleet(t, 1, alg.Limit{Count: 1000, Period: alg.Year})
+	f.tolerance = fivePercent
+	f.announceFor(3 * time.Second)
+	for caller := range callers {
+		f.readAndTake(caller, 1)
+	}
+	f.comeBack()
+	f.want("lost", int(f.replicas[0].Stats().LostRecords), 0)
+	f.want("counters stored", f.remote.Counters.Len(), callers)
+}
+
 // churn is a simulation of a tolerant fleet whose replicas join, leave and evict their copies.
 type churn struct {
 	*fleet
