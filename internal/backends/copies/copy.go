@@ -49,7 +49,7 @@ func (s *Store) learnInTime(ch *backends.Charge, t trip) {
 		return
 	}
 	if ch.Kept || ch.Op.Traits().GivesBack {
-		now := s.redisTime(t.received)
+		now := s.redisTime(ch.Key, t.received)
 		e.check(ch.Charge, now)
 		e.commit(&ch.Charge, algorithms.Fits, true, now)
 	}
@@ -117,7 +117,7 @@ func addedBy(ch *backends.Charge) int64 {
 // keep tells the table how long a copy is of use, and what is lost by evicting it.
 func (s *Store) keep(entry *entry, l *algorithms.Limit, now algorithms.Micros) {
 	c := &entry.Value
-	banLeft := c.snapshot.BanEnd - s.redisTime(now)
+	banLeft := c.snapshot.BanEnd - (now + s.clockOffset)
 	entry.Expiry = now + max(lifetime(l), banLeft)
 
 	standing := algorithms.Fits

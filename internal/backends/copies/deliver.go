@@ -121,7 +121,7 @@ func (s *Store) nextBatch(now algorithms.Micros) (batch []*delivery, isLast bool
 	size := 0
 	for left := min(len(s.outbox.urgent), batchSize); left > 0 && size < batchSize; left-- {
 		e := s.outbox.dequeue()
-		e.lapse(&e.unsent, s.redisTime(now))
+		e.lapse(&e.unsent, s.redisTime(e.key, now))
 		if e.unsent.isEmpty() {
 			s.dropIfSpent(e, s.copies.Find(e.key), now)
 			continue
@@ -155,7 +155,7 @@ func (s *Store) deliveriesInDoubt(now algorithms.Micros) (batch []*delivery) {
 		d.Charges = nil
 		for _, counter := range counters {
 			e := counter.estimate
-			e.lapse(&e.sending, s.redisTime(now))
+			e.lapse(&e.sending, s.redisTime(e.key, now))
 			if now-d.firstSent >= algorithms.Length(resendFor) {
 				s.lost.Add(int64(e.sending.charges()))
 				e.sending = unsent{}

@@ -93,7 +93,7 @@ func (s *Store) dropIfSpent(e *estimate, entry *entry, now algorithms.Micros) {
 // update makes the estimate of a copy start again from the reading, unless it is current or stands.
 func (s *Store) update(c *counterCopy, now algorithms.Micros) {
 	if e := c.estimate; e.outdated && !e.stands(now) {
-		e.startAgain(&c.snapshot, c.growth.part(&e.limit, s.fleet.size), s.redisTime(now))
+		e.startAgain(&c.snapshot, c.growth.part(&e.limit, s.fleet.size), s.redisTime(e.key, now))
 	}
 }
 

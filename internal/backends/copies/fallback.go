@@ -88,7 +88,7 @@ func (s *Store) checkWithoutRedis(ch *backends.Charge, now algorithms.Micros) {
 	if ch.Fallback != backends.UseCopy || e.part < 1 || ch.Late != nil {
 		charge.Limit.BanAfter = 0
 	}
-	ch.Verdict = e.check(charge, s.redisTime(now))
+	ch.Verdict = e.check(charge, s.redisTime(ch.Key, now))
 
 	switch ch.Fallback {
 	case backends.UseCopy:
@@ -116,7 +116,7 @@ func (s *Store) commitWithoutRedis(ch *backends.Charge, admitted bool, now algor
 		return item{}
 	}
 	e := s.copyOf(ch.Key).Value.estimate
-	redisNow := s.redisTime(now)
+	redisNow := s.redisTime(ch.Key, now)
 	cost := itemFor(&ch.Charge, e.counter.Used, redisNow)
 	source := e.source()
 	reading := e.commit(&ch.Charge, ch.Verdict, admitted, redisNow)

@@ -95,7 +95,7 @@ func (s *Store) foretell(c *counterCopy, ch *backends.Charge, now algorithms.Mic
 
 	if e := c.estimate; e != nil {
 		if e.stands(now) && ch.Fallback == backends.UseCopy {
-			if verdict := e.peek(ch.Charge, s.redisTime(now)); verdict != algorithms.Fits {
+			if verdict := e.peek(ch.Charge, s.redisTime(ch.Key, now)); verdict != algorithms.Fits {
 				ch.Verdict = verdict
 				ch.Err = e.failure
 			}

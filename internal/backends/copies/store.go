@@ -195,5 +195,16 @@ func (s *Store) clock() algorithms.Micros {
 	return algorithms.At(s.start) + algorithms.Length(s.now().Sub(s.start))
 }
 
-// redisTime returns what Redis's clock is thought to show at one of the replica's moments.
-func (s *Store) redisTime(now algorithms.Micros) algorithms.Micros { return now + s.clockOffset }
+// redisTime returns what the clock of a counter's node is thought to show at one of the replica's
+// moments. Nodes may differ, so it goes by the counter's own reading, unless the clocks have had time
+// to drift since that.
+func (s *Store) redisTime(key keys.Key, now algorithms.Micros) algorithms.Micros {
+	const driftsAfter = algorithms.Minute
+	if entry := s.copies.Find(key); entry != nil {
+		c := &entry.Value
+		if age := now - c.trip.received; c.hasReading() && age < driftsAfter {
+			return c.snapshot.Now + age
+		}
+	}
+	return now + s.clockOffset
+}

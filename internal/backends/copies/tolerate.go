@@ -60,7 +60,7 @@ func (s *Store) readTolerated(ch *backends.Charge, addedBefore int64, now algori
 		return false
 	}
 	c := &entry.Value
-	redisNow := s.redisTime(now)
+	redisNow := s.redisTime(ch.Key, now)
 	unacknowledged := addedBefore
 	if e := c.estimate; e != nil {
 		if e.stands(now) {
@@ -93,7 +93,7 @@ func (s *Store) readTolerated(ch *backends.Charge, addedBefore int64, now algori
 // keepTolerated leaves the cost of ch unsent. It is delivered early once it has used half the
 // allowance, so that the other half lasts until Redis has answered.
 func (s *Store) keepTolerated(ch *backends.Charge, now algorithms.Micros) {
-	cost := itemFor(&ch.Charge, ch.Used-ch.Cost, s.redisTime(now))
+	cost := itemFor(&ch.Charge, ch.Used-ch.Cost, s.redisTime(ch.Key, now))
 	e := s.addUnsent(s.copyOf(ch.Key), ch, cost, now)
 	e.outdated = true
 	if 2*e.unsent.cost() >= s.allowance(ch) {

@@ -1,6 +1,7 @@
 package copies_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/rlsd/rlsd/internal/backends"
 	"github.com/rlsd/rlsd/internal/backends/copies"
 	"github.com/rlsd/rlsd/internal/backends/memory"
+	"github.com/rlsd/rlsd/internal/testenv/remotetest"
 )
 
 const fivePercent alg.Tolerance = 500
@@ -289,6 +291,46 @@ func TestToleranceHoldsHoweverTrafficIsSpread(t *testing.T) {
 					}
 				}
 			}
+		}
+	}
+}
+
+// twoNodes is a cluster in which counter 1 has a node of its own.
+type twoNodes struct {
+	backends.Remote
+	other backends.Remote
+}
+
+func (n twoNodes) Apply(ctx context.Context, requests []backends.Request) {
+	if requests[0][0].Key == key(1) {
+		n.other.Apply(ctx, requests)
+	} else {
+		n.Remote.Apply(ctx, requests)
+	}
+}
+
+func TestToleranceHoldsThoughTheClocksOfNodesDiffer(t *testing.T) {
+	for _, skew := range []time.Duration{300 * time.Millisecond, -300 * time.Millisecond} {
+		f := newFleet(t, 0, alg.Limit{Count: 1000, Period: 2 * alg.Second})
+		f.tolerance = fivePercent
+		other := remotetest.New(func() time.Time { return f.now.Add(skew) })
+		f.replicas = append(f.replicas, copies.New(twoNodes{f.remote, other}, 3000, f.clock, zap.NewNop()))
+		f.announceFor(4 * time.Second)
+
+		var admitted [3]int // in each window
+		for ms := range 6000 {
+			if ms%10 == 0 {
+				f.announce()
+				f.comeBack()
+			}
+			onOther := f.charge(alg.Peek, 0)
+			onOther.Key = key(1)
+			f.apply(0, onOther)
+			admitted[ms/2000] += f.takes(3, inRotation)
+			f.pass(time.Millisecond)
+		}
+		if slices.Min(admitted[:]) < 1000 || slices.Max(admitted[:]) > 1050 {
+			t.Errorf("with clocks %v apart, the windows admitted %v", skew, admitted)
 		}
 	}
 }

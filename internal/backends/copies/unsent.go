@@ -33,7 +33,7 @@ type item struct {
 // estimate in the outbox.
 func (s *Store) addUnsent(entry *entry, ch *backends.Charge, it item, now algorithms.Micros) *estimate {
 	e := s.estimateFor(entry, ch)
-	e.lapse(&e.unsent, s.redisTime(now))
+	e.lapse(&e.unsent, s.redisTime(ch.Key, now))
 	if !e.unsent.add(it, &e.limit) {
 		s.lost.Add(1)
 	}
@@ -50,9 +50,9 @@ func (s *Store) cancelUnsent(request backends.Request, now algorithms.Micros) {
 			continue
 		}
 		if e := s.findEstimate(ch.Key); e != nil {
-			e.lapse(&e.unsent, s.redisTime(now))
+			e.lapse(&e.unsent, s.redisTime(ch.Key, now))
 			left := e.unsent.cancelCosts(ch.Cost)
-			e.check(algorithms.Charge{Limit: ch.Limit, Op: algorithms.Refund, Cost: ch.Cost - left}, s.redisTime(now))
+			e.check(algorithms.Charge{Limit: ch.Limit, Op: algorithms.Refund, Cost: ch.Cost - left}, s.redisTime(ch.Key, now))
 			ch.Cost = left
 		}
 	}
