@@ -101,7 +101,7 @@ type stored struct {
 // stack reads from the store the adjustments with the domain, attributes and limit of a, in the
 // order in which they end.
 func stack(ctx context.Context, b *board.Board, a *Adjustment) ([]stored, error) {
-	if err := b.Refresh(ctx); err != nil {
+	if err := b.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	var found []stored

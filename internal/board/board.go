@@ -37,6 +37,8 @@ const (
 	expiryPrecision = 20 * time.Millisecond
 	// startWait bounds the wait for the store in New.
 	startWait = time.Second
+	// writeBackWait is how long the other replicas are given to put back what the store has lost.
+	writeBackWait = 3 * pollInterval
 )
 
 // The errors for an entry that cannot be stored.
@@ -60,6 +62,9 @@ type Board struct {
 	version   string
 	clockSet  bool // the store has told its time
 	failing   bool // the last poll failed
+
+	// firstRead is when the store first answered, or nil.
+	firstRead atomic.Pointer[time.Time]
 }
 
 // New returns a board with whatever the store has now, or after a second an empty one if the
@@ -129,6 +134,25 @@ func (b *Board) Refresh(ctx context.Context) error {
 	}
 	defer b.storeLock.Release(1)
 	return b.refresh(ctx)
+}
+
+// CatchUp is Refresh for a caller that will write according to what it finds. A replica that has
+// only just reached the store cannot tell whether that has lost entries, so it first gives the
+// others time to put them back.
+func (b *Board) CatchUp(ctx context.Context) error {
+	if err := b.Refresh(ctx); err != nil {
+		return err
+	}
+	wait := time.Until(b.firstRead.Load().Add(writeBackWait))
+	if _, isAlone := b.store.(Alone); isAlone || wait <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(wait):
+		return b.Refresh(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Put adds or replaces an entry.
@@ -233,8 +257,12 @@ func (b *Board) refresh(ctx context.Context) error {
 		}
 	}
 	update, err := b.store.ReadBoard(ctx, b.version)
-	if err != nil || update.Version == b.version {
+	if err != nil {
 		return err
+	}
+	b.firstRead.CompareAndSwap(nil, new(time.Now()))
+	if update.Version == b.version {
+		return nil
 	}
 	b.version = update.Version
 	if wrong := b.table.merge(update); wrong > 0 {

@@ -32,6 +32,7 @@ func TestABanEndsByTheStoresClock(t *testing.T) {
 			b := run(t, skewed{ahead: ahead})
 			var set atomic.Pointer[adjustments.Set]
 			adjustments.Follow(b, set.Store)
+			time.Sleep(time.Second) // a new replica would wait before its first change
 			end := time.Now().Add(ahead + time.Minute)
 			ban := &adjustments.Adjustment{Domain: policytest.Domain, Attributes: map[string]string{"org": "a"}, Expires: end}
 			if _, _, err := adjustments.Put(t.Context(), b, ban); err != nil {

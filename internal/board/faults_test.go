@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,6 +96,24 @@ func TestAReplicaThatWritesFirstToAnEmptyRedisErasesNothing(t *testing.T) {
 	for _, b := range append(old, newcomer) {
 		await(t, b, strings.Repeat("b,", 200)+"s")
 	}
+}
+
+func TestANewReplicaLearnsOfWhatAnEmptyRedisHasLost(t *testing.T) {
+	server := testenv.Redis(t)
+	older := idle(t, connect(t, server))
+	put(t, older, board.Entry{Name: "a", Value: "permanent"})
+	server.Do("FLUSHALL")
+
+	newcomer := idle(t, connect(t, server))
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { older.Run(ctx) }) // its first poll is 200 ms away
+	if err := newcomer.CatchUp(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	wantValues(t, newcomer, "permanent")
 }
 
 func TestTheLatestWriteToEachNameSurvivesAnyRollbacks(t *testing.T) {
