@@ -2,6 +2,7 @@
 package heap
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
 
@@ -9,15 +10,23 @@ import (
 	"go.uber.org/zap"
 )
 
-// ballastSize is how much garbage may gather between collections, however small the live heap.
-// gRPC leaves a few kilobytes a call, so by Go's default a busy server would collect all the time.
-const ballastSize = 48 << 20
+const (
+	// usualGCPercent is the garbage that may gather between collections, as a share of the live heap. It is
+	// half of Go's default, since a large heap is mostly counters, which are quick to mark.
+	usualGCPercent = 50
+	// ballastSize lets 48 MiB gather, however small the live heap. gRPC leaves a few kilobytes a
+	// call, so a busy server would otherwise collect all the time.
+	ballastSize = 96 << 20
+)
 
 // Tune fits the collector to the work and to the container's memory limit. Go itself
 // follows the CPU limit. The setting lasts until release is called.
 func Tune(log *zap.Logger) (release func()) {
 	if _, err := memlimit.Set(); err != nil {
 		log.Debug("no container memory limit", zap.Error(err))
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(usualGCPercent)
 	}
 	memoryLimit := debug.SetMemoryLimit(-1) // a negative limit only reads it
 	// The collector counts these bytes as live. They are never touched, so they take no memory.

@@ -105,7 +105,7 @@ func (o *outbox) dequeue() *estimate {
 // shedForgotten keeps the urgent queue from growing without bound, while an outage evicts counters
 // faster than failed deliveries go through them.
 func (o *outbox) shedForgotten(copies int) {
-	if len(o.urgent) > max(2*o.keptAtShedding, copies) {
+	if len(o.urgent) > max(o.keptAtShedding, copies)*5/4 {
 		o.urgent = slices.DeleteFunc(o.urgent, func(e *estimate) bool { return e.isForgotten })
 		o.keptAtShedding = len(o.urgent)
 	}
