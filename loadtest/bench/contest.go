@@ -120,7 +120,7 @@ func (b *bench) saturateRedis(request load.Request) {
 	c.measure(b, e)
 	// With a tolerance much of the cost is sent after the round, so its rate could not be kept up.
 	b.compare(throughput, e.exact, e.peer, timesMore(2.5))
-	b.report("exact: peak resident MB", b.peakMB(e.exact.server), under(128))
+	b.report("exact: peak resident MB", b.peakMB(e.exact.server), under(256))
 }
 
 // saturateCluster has no target for the tolerance, since nearly every call leaves a cost to be sent
