@@ -63,8 +63,8 @@ type Board struct {
 	clockSet  bool // the store has told its time
 	failing   bool // the last poll failed
 
-	// firstRead is when the store first answered, or nil.
-	firstRead atomic.Pointer[time.Time]
+	// reachedAt is when the store first answered, or first did again after a failure. It may be nil.
+	reachedAt atomic.Pointer[time.Time]
 }
 
 // New returns a board with whatever the store has now, or after a second an empty one if the
@@ -143,7 +143,7 @@ func (b *Board) CatchUp(ctx context.Context) error {
 	if err := b.Refresh(ctx); err != nil {
 		return err
 	}
-	wait := time.Until(b.firstRead.Load().Add(writeBackWait))
+	wait := time.Until(b.reachedAt.Load().Add(writeBackWait))
 	if _, isAlone := b.store.(Alone); isAlone || wait <= 0 {
 		return nil
 	}
@@ -260,7 +260,9 @@ func (b *Board) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.firstRead.CompareAndSwap(nil, new(time.Now()))
+	if b.failing || b.reachedAt.Load() == nil {
+		b.reachedAt.Store(new(time.Now()))
+	}
 	if update.Version == b.version {
 		return nil
 	}

@@ -17,7 +17,7 @@ for _, algorithm in pairs(algorithms) do
   algorithm.load = function(key, value, ch)
     local loaded, c = pcall(load, key, value, ch)
     if not loaded then
-      c = { used = 0, at = 0, changed = false, unreadable = true }
+      c = { key = key, used = 0, at = 0, changed = false, unreadable = true }
     end
     c.key = key
     return c
