@@ -145,14 +145,17 @@ func TestJobIsToldWhetherItMayHaveRun(t *testing.T) {
 		t.Errorf("got %+v with the breaker at %v, want a full node and a closed breaker", full, r.Owner(0).Err())
 	}
 
-	server.Do("CONFIG", "SET", "min-replicas-to-write", "1")
+	server.Do("CONFIG", "SET", "maxmemory", "0") // Redis 6.2 would report that first
+	host, port, _ := strings.Cut(testenv.FreeAddr(t), ":")
+	server.Do("REPLICAOF", host, port) // which makes it read-only
 	refused := wantFate(t, send(r, "tag", "a"), NeverRan)
 	if !errors.Is(refused.Err, ErrUnavailable) {
 		t.Errorf("got %+v, want an unavailable node", refused)
 	}
 
-	server.Do("CONFIG", "SET", "min-replicas-to-write", "0")
-	testenv.Eventually(t, r.Owner(0).Err) // though it is still full
+	server.Do("CONFIG", "SET", "maxmemory", "1")
+	server.Do("REPLICAOF", "NO", "ONE")
+	testenv.Eventually(t, r.Owner(0).Err) // though it is full
 
 	r.Close()
 	wantFate(t, send(r, "tag", "a"), NeverRan)
